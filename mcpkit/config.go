@@ -19,6 +19,7 @@ import (
 	"github.com/mcpkit/mcpkit/internal/scope"
 	"github.com/mcpkit/mcpkit/internal/weburl"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/dispatch"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/logguard"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/transport"
@@ -76,7 +77,8 @@ type Config struct {
 	// AllowedHosts are further names to accept in the Host header. The host of PublicURL, localhost
 	// and IP addresses are always accepted.
 	AllowedHosts []string
-	// TrustedProxies are the addresses of proxies whose X-Forwarded-For header is trusted.
+	// TrustedProxies are the addresses of proxies whose X-Forwarded-For header is trusted. Ranges
+	// that together include every IPv4 or every IPv6 address are an error.
 	TrustedProxies []netip.Prefix
 
 	// Secret protects session ids, pending confirmations and Records. Use at least 32 random bytes,
@@ -170,6 +172,9 @@ func (c *Config) settle() (public *url.URL, err error) {
 		if host == "" || strings.ContainsAny(host, "/*") {
 			wrong(`AllowedHosts: %q must be a host name, such as "mcp.example.com"`, host)
 		}
+	}
+	if iprange.CoverAll(c.TrustedProxies) {
+		wrong("TrustedProxies includes every address, which would let any client forge its own; list only your proxies")
 	}
 	// An empty but not nil Secret is most likely an environment variable that is not set.
 	if c.Secret != nil && len(c.Secret) < seal.MinSecretBytes ||

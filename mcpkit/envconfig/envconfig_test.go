@@ -111,6 +111,8 @@ func TestEachMistakeNamesItsVariableAndNotItsValue(t *testing.T) {
 		{"MCP_RECORDS_URL", "sqlite:" + t.TempDir(), "names a directory"},
 		{"MCP_TRUSTED_PROXIES", "10.0.0.1,hunter2", "must be IP addresses or CIDR ranges .* item 2"},
 		{"MCP_TRUSTED_PROXIES", "0.0.0.0/0", "includes every address"},
+		{"MCP_TRUSTED_PROXIES", "0.0.0.0/1,128.0.0.0/1", "includes every address"},
+		{"MCP_TRUSTED_PROXIES", "10.0.0.1,8000::/1,::/1", "includes every address"},
 		{"MCP_ALLOWED_HOSTS", "*.hunter2", "must be host names"},
 		{"MCP_ALLOWED_ORIGINS", "hunter2", "must be origins"},
 		{"MCP_LIMIT_CALLS", "hunter2", "must be a whole number above 0"},

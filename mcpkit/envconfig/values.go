@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpkit/mcpkit/internal/weburl"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/transport"
 )
@@ -64,13 +65,13 @@ func (p *proxyRanges) UnmarshalText(text []byte) error {
 		if address, addressErr := netip.ParseAddr(item); addressErr == nil {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return requirement(fmt.Sprintf("must be IP addresses or CIDR ranges separated by commas, such as 10.0.0.0/24; item %d is neither", i+1))
-		case prefix.Bits() == 0:
-			return requirement("includes every address, which would let any client forge its own; list only your proxies")
 		}
 		*p = append(*p, prefix)
+	}
+	if iprange.CoverAll(*p) {
+		return requirement("includes every address, which would let any client forge its own; list only your proxies")
 	}
 	return nil
 }
