@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -69,22 +70,18 @@ func (b *backlog) attempt(ctx context.Context, c chore) bool {
 
 func (b *backlog) work(life context.Context) {
 	for batch := b.next(life); len(batch) > 0; batch = b.next(life) {
-		failed := make(chan chore, len(batch))
+		var failed atomic.Int32
 		var attempts sync.WaitGroup
 		for _, c := range batch {
 			attempts.Go(func() {
 				if time.Now().Before(c.expires) && !b.attempt(life, c) {
-					failed <- c
+					failed.Add(1)
+					b.add(c)
 				}
 			})
 		}
 		attempts.Wait()
-		close(failed)
-		allFailed := len(failed) == len(batch)
-		for c := range failed {
-			b.add(c)
-		}
-		if allFailed {
+		if int(failed.Load()) == len(batch) {
 			select {
 			case <-life.Done():
 			case <-time.After(probeEvery):

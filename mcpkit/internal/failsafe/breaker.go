@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/mcpkit/mcpkit/errboundary"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/storectx"
 	"github.com/mcpkit/mcpkit/ratelimit"
@@ -38,6 +40,7 @@ type breaker struct {
 	timeout   time.Duration
 	onFailure func()
 	canary    func(context.Context) error
+	trouble   rate.Sometimes // logs a partial failure
 
 	down  atomic.Bool // all that a healthy call reads
 	stuck atomic.Int32
@@ -48,7 +51,6 @@ type breaker struct {
 	probeDone     chan struct{} // non-nil while a probe is awaited
 	diagnosed     chan struct{} // non-nil while canaries are out
 	nextDiagnosis time.Time
-	nextTrouble   time.Time // when to log a partial failure again
 }
 
 // patience says what a call does while another is probing.
@@ -226,7 +228,7 @@ func (b *breaker) diagnose(cause error, count int) <-chan struct{} {
 		switch {
 		case serving:
 			b.markUp()
-			b.logTrouble(cause)
+			b.trouble.Do(func() { logError(b.log, "store failed an operation, but serves others", cause) })
 		case !wasDown:
 			b.markDown(cause)
 		}
@@ -253,18 +255,6 @@ func (b *breaker) servesAny(count int) bool {
 		}
 	}
 	return false
-}
-
-func (b *breaker) logTrouble(cause error) {
-	b.mu.Lock()
-	due := !time.Now().Before(b.nextTrouble)
-	if due {
-		b.nextTrouble = time.Now().Add(logTroubleEvery)
-	}
-	b.mu.Unlock()
-	if due {
-		logError(b.log, "store failed an operation, but serves others", cause)
-	}
 }
 
 func (b *breaker) markDown(cause error) {

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/mcpkit/mcpkit/mcpkit/store"
 	"github.com/mcpkit/mcpkit/ratelimit"
 )
@@ -100,7 +102,7 @@ func Wrap(inner store.Store, config Config) Store {
 	g.refunder, _ = inner.(ratelimit.Refunder)
 	g.breaker = breaker{
 		log: cmp.Or(config.Logger, slog.Default()), timeout: cmp.Or(config.Timeout, DefaultTimeout),
-		onFailure: config.OnFailure, canary: g.canary,
+		onFailure: config.OnFailure, canary: g.canary, trouble: rate.Sometimes{Interval: logTroubleEvery},
 	}
 	g.backlog = backlog{breaker: &g.breaker, life: context.Background()}
 	return g
