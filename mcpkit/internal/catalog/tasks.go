@@ -54,17 +54,6 @@ func (t *Tool) checkTask() error {
 	return nil
 }
 
-// listTask is list for a long-running tool. A client without tasks may get a
-// handle in place of the result, and would refuse it for not fitting a schema.
-func (t *Tool) listTask(definition mcp.Tool) (err error) {
-	if t.Policy.Task == nil {
-		return nil
-	}
-	t.listingWithTasks, definition.OutputSchema = t.listing, nil
-	t.listing, err = t.list(definition)
-	return err
-}
-
 func (t *Tool) listingFor(req *request.Request) []byte {
 	if t.listingWithTasks != nil && req.HasTasks() {
 		return t.listingWithTasks

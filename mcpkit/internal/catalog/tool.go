@@ -112,41 +112,44 @@ func (t *Tool) compileSchemas(definition *mcp.Tool, origin Origin) (err error) {
 	}
 	listed.InputSchema = json.RawMessage(schema.Listed(input, origin == Inferred))
 	if listed.OutputSchema != nil {
-		output, _ := json.Marshal(listed.OutputSchema) // it has been encoded above
-		listed.OutputSchema = json.RawMessage(schema.ListedOutput(output))
+		if listed.OutputSchema, err = t.listedOutput(definition.OutputSchema); err != nil {
+			return fmt.Errorf("its output schema: %w", err)
+		}
 	}
 	if len(t.Policy.Meta) > 0 {
 		listed.Meta = mergeMeta(definition.Meta, t.Policy.Meta)
 	}
-	if t.listing, err = t.list(listed); err != nil {
+	listed.Annotations = t.listedHints(definition.Annotations)
+	if t.listing, err = json.Marshal(listed); err != nil || t.Policy.Task == nil {
 		return err
 	}
-	return t.listTask(listed)
+	// A client without tasks may get a handle in place of the result, and would
+	// refuse it for not fitting a schema.
+	t.listingWithTasks, listed.OutputSchema = t.listing, nil
+	t.listing, err = json.Marshal(listed)
+	return err
 }
 
-// list makes the annotations agree with the policy, and the output schema with
-// the envelope.
-func (t *Tool) list(definition mcp.Tool) ([]byte, error) {
+// listedOutput makes an output schema agree with the envelope.
+func (t *Tool) listedOutput(given any) (json.RawMessage, error) {
+	output, _ := json.Marshal(given) // it has been encoded with its definition
+	output = schema.ListedOutput(output)
+	if t.Waived.Has(result.TrustOutput | result.KeepOutputShape) {
+		return output, nil
+	}
+	return envelope.Schema(output)
+}
+
+// listedHints makes the annotations, which may be nil, agree with the policy.
+func (t *Tool) listedHints(given *mcp.ToolAnnotations) *mcp.ToolAnnotations {
 	var hints mcp.ToolAnnotations
-	if definition.Annotations != nil {
-		hints = *definition.Annotations
+	if given != nil {
+		hints = *given
 	}
 	hints.ReadOnlyHint = !t.Writes
 	hints.IdempotentHint = hints.IdempotentHint || hints.ReadOnlyHint
 	hints.DestructiveHint = new(t.Policy.Effect == Destructive)
-	definition.Annotations = &hints
-
-	if definition.OutputSchema != nil && !t.Waived.Has(result.TrustOutput|result.KeepOutputShape) {
-		inner, err := json.Marshal(definition.OutputSchema)
-		if err == nil {
-			inner, err = envelope.Schema(inner)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("its output schema: %w", err)
-		}
-		definition.OutputSchema = json.RawMessage(inner)
-	}
-	return json.Marshal(definition)
+	return &hints
 }
 
 // Question returns the tool's confirmation, with each argument that it names

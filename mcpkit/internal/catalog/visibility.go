@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,12 +88,7 @@ func unknownTool(name, why string) error {
 	return wire.Error(jsonrpc.CodeInvalidParams, "unknown tool "+envelope.Quote(name)+why)
 }
 
-func (c *Catalog) defined(name string) *Tool {
-	if t := c.tools[name]; t != nil {
-		return t
-	}
-	return c.withheld[name]
-}
+func (c *Catalog) defined(name string) *Tool { return cmp.Or(c.tools[name], c.withheld[name]) }
 
 // allows returns the tool's own refusal of a caller. It is never a step-up.
 func (t *Tool) allows(caller *auth.Principal) error {
