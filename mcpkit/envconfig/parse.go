@@ -17,28 +17,17 @@ func (r requirement) Error() string { return string(r) }
 
 // parse fills in target, and returns its mistakes by variable. The library's
 // own errors name a Go field instead, and quote the value.
-func parse(target any, options env.Options) (mistakes []error) {
-	var invalid []env.ParseError
-	for _, err := range errorsOf(env.ParseWithOptions(target, options)) {
-		if failure, ok := errors.AsType[env.ParseError](err); ok {
-			invalid = append(invalid, failure)
-		} else {
-			mistakes = append(mistakes, reword(err, target))
-		}
-	}
+func parse(target any, options env.Options) []error {
+	invalid, mistakes := attempt(target, options)
 	if invalid == nil {
 		return mistakes
 	}
 
 	// The variable at fault is the one that adds a failure when it alone is set.
-	failures := func(environment map[string]string) (found []env.ParseError) {
+	failures := func(environment map[string]string) []env.ParseError {
 		alone := options
 		alone.Environment = environment
-		for _, err := range errorsOf(env.ParseWithOptions(reflect.New(reflect.TypeOf(target).Elem()).Interface(), alone)) {
-			if failure, ok := errors.AsType[env.ParseError](err); ok {
-				found = append(found, failure)
-			}
-		}
+		found, _ := attempt(reflect.New(reflect.TypeOf(target).Elem()).Interface(), alone)
 		return found
 	}
 	names := map[string][]string{} // by Go field, in the order of the fields
@@ -63,6 +52,23 @@ func parse(target any, options env.Options) (mistakes []error) {
 	return mistakes
 }
 
+// attempt fills in target, and tells the values that did not parse from its other mistakes.
+func attempt(target any, options env.Options) (invalid []env.ParseError, others []error) {
+	err := env.ParseWithOptions(target, options)
+	all, ok := errors.AsType[env.AggregateError](err)
+	if !ok && err != nil {
+		all.Errors = []error{err}
+	}
+	for _, err := range all.Errors {
+		if failure, ok := errors.AsType[env.ParseError](err); ok {
+			invalid = append(invalid, failure)
+		} else {
+			others = append(others, reword(err, target))
+		}
+	}
+	return invalid, others
+}
+
 func reword(err error, target any) error {
 	if missing, ok := errors.AsType[env.VarIsNotSetError](err); ok {
 		return fmt.Errorf("%s is required", missing.Key)
@@ -78,16 +84,6 @@ func reword(err error, target any) error {
 		return fmt.Errorf("%s names a file that cannot be read", file.Key)
 	}
 	return fmt.Errorf("cannot load settings into a %T: %w", target, err)
-}
-
-func errorsOf(err error) []error {
-	if all, ok := errors.AsType[env.AggregateError](err); ok {
-		return all.Errors
-	}
-	if err != nil {
-		return []error{err}
-	}
-	return nil
 }
 
 func variablesOf(target any, options env.Options) (names []string) {
