@@ -28,12 +28,18 @@ func (s *Server) attach(c *catalog.Catalog, public *url.URL, secrets [][]byte, l
 	if s.wireTasks(); unshared && c.HasTasks() {
 		config.Logger.Warn("Config.Store is shared but the durable records are not, so other replicas will not know this one's tasks")
 	}
+	addons := addon.In(config.Verifier)
+	for _, pack := range s.packs {
+		if a, ok := pack.(addon.Addon); ok {
+			addons = append(addons, a)
+		}
+	}
 	parts, err := addon.Attach(addon.Host{
 		Title: cmp.Or(config.Title, config.Name), PublicURL: public, Secrets: secrets,
 		Records: s.records, LocalRecords: unshared, Limits: limits,
 		BaseScopes: s.baseScopes(c), KnownScopes: func() []string { return s.knownScopes(s.dispatcher.Offer.Load().Catalog) },
 		ImpliedScopes: config.ImpliedScopes, TrustedProxies: config.TrustedProxies, Logger: config.Logger, Life: s.life,
-	}, append(addon.In(config.Verifier), addon.Among(s.packs)...))
+	}, addons)
 	s.http.Routes, s.pipeline.Approver, s.pipeline.Accounts = parts.Routes, parts.Approver, parts.Accounts
 	return err
 }

@@ -27,13 +27,3 @@ type Browser interface {
 	// a rule with a sign-in that leads back to page.
 	Visitor(w http.ResponseWriter, r *http.Request, page string) (Visitor, bool)
 }
-
-// Among returns the add-ons among a server's packs.
-func Among[P any](packs []P) (found []Addon) {
-	for _, pack := range packs {
-		if a, ok := any(pack).(Addon); ok {
-			found = append(found, a)
-		}
-	}
-	return found
-}

@@ -38,13 +38,6 @@ type run struct {
 	changed  chan struct{} // closes when the status next changes
 }
 
-func newRun(m *Manager, e entry, engine *catalog.Engine) *run {
-	return &run{
-		m: m, started: e, engine: engine, keys: map[string]bool{},
-		woken: make(chan struct{}, 1), answers: make(chan map[string]question, 1), changed: make(chan struct{}),
-	}
-}
-
 // run takes the task to its end, or to its job. ctx has the values of the call
 // that started it.
 func (r *run) run(ctx context.Context, work pipeline.Work) {

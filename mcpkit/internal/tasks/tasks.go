@@ -118,7 +118,10 @@ func (m *Manager) Start(ctx context.Context, req *request.Request, tool *catalog
 		return "", err
 	}
 	m.stored.confirm(e)
-	r := newRun(m, e, task.Engine)
+	r := &run{
+		m: m, started: e, engine: task.Engine, keys: map[string]bool{},
+		woken: make(chan struct{}, 1), answers: make(chan map[string]question, 1), changed: make(chan struct{}),
+	}
 	r.req = req.ForTask(tool.Name, lease, r)
 	m.running.Store(e.ID, r)
 	noteTask(ctx, e.ID)

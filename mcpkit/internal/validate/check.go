@@ -3,6 +3,7 @@ package validate
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 	"unsafe"
 
@@ -249,10 +250,5 @@ func (c *checker) checkUnion(branches []*node, value any, exclusive bool) bool {
 
 // firstFit returns the index of the first branch that the value fits, or -1.
 func (c *checker) firstFit(branches []*node, value any, m mode) int {
-	for i, branch := range branches {
-		if c.fits(branch, value, m) {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(branches, func(branch *node) bool { return c.fits(branch, value, m) })
 }
