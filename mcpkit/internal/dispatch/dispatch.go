@@ -63,9 +63,9 @@ func (d *Dispatcher) Serve(ctx context.Context, req *request.Request, w result.W
 		if req.Session != nil && offer.writes(req) {
 			ctx = context.WithoutCancel(ctx)
 		}
-		var done func()
-		ctx, done = d.Hub.Track(auth.NewContext(ctx, req.Principal), req)
-		defer done()
+		tracked := d.Hub.Track(auth.NewContext(ctx, req.Principal), req)
+		defer tracked.Close()
+		ctx = tracked
 	}
 	reply := d.answer(ctx, offer, req)
 	if reply.Stream != nil {

@@ -99,7 +99,7 @@ func (h *Hub) apply(e event) (settled bool) {
 	case eventCancelled:
 		for _, t := range h.running.Get(e.Caller) {
 			if t.channel == e.Session && t.id == e.ID {
-				t.cancel(result.ErrCancelled)
+				t.Cancel(result.ErrCancelled)
 				settled = true
 			}
 		}
@@ -123,7 +123,7 @@ func (h *Hub) apply(e event) (settled bool) {
 	case eventEnded:
 		for _, t := range h.running.Get(e.Caller) {
 			if t.channel == e.Session {
-				t.cancel(result.ErrSessionEnded)
+				t.Cancel(result.ErrSessionEnded)
 			}
 		}
 		h.config.OnSessionIdle(e.Session)

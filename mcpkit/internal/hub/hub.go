@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpkit/mcpkit/mcpkit/internal/catalog"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/lazyctx"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/usage"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
@@ -41,7 +42,7 @@ type Hub struct {
 	instance string          // tells this hub from those of other replicas
 	life     context.Context // ends when the server has drained
 
-	running   usage.Registry[*tracked]  // by caller
+	running   usage.Registry[*Tracked]  // by caller
 	streams   usage.Registry[*Stream]   // by session, or by a key of their own
 	questions usage.Registry[*question] // by session
 }
@@ -59,31 +60,34 @@ func (h *Hub) Listen() error {
 	return h.config.Store.Listen(h.life, h.receive)
 }
 
-// A tracked is a request that can be cancelled.
-type tracked struct {
-	channel, id string
-	cancel      context.CancelCauseFunc
+// A Tracked is the context of a request that can be cancelled.
+type Tracked struct {
+	lazyctx.Context
+	hub                 *Hub
+	caller, channel, id string
 }
 
 // Track returns a context that ends when req is cancelled, when its session
-// ends, or at [Hub.CancelAll]. Call done once its answer has been sent.
-func (h *Hub) Track(ctx context.Context, req *request.Request) (_ context.Context, done func()) {
-	t, caller := &tracked{channel: req.Channel}, req.Caller
+// ends, or at [Hub.CancelAll]. Close it once its answer has been sent.
+func (h *Hub) Track(ctx context.Context, req *request.Request) *Tracked {
+	t := &Tracked{Context: lazyctx.Context{Parent: ctx}, hub: h, caller: req.Caller, channel: req.Channel}
 	if req.Message.Kind == wire.Request {
 		t.id = req.Message.ID
 	}
-	ctx, t.cancel = context.WithCancelCause(ctx)
-	h.running.Add(caller, t)
-	return ctx, func() {
-		h.running.Remove(caller, t)
-		t.cancel(nil)
-	}
+	h.running.Add(t.caller, t)
+	return t
+}
+
+// Close ends the context, and has the hub forget it.
+func (t *Tracked) Close() {
+	t.hub.running.Remove(t.caller, t)
+	t.Cancel(nil)
 }
 
 // CancelAll ends the context of every request.
 func (h *Hub) CancelAll(cause error) {
 	for _, t := range h.running.All() {
-		t.cancel(cause)
+		t.Cancel(cause)
 	}
 }
 

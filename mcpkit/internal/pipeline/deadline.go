@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/lazyctx"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
@@ -18,6 +18,10 @@ var (
 	errTimeout = errboundary.New(errboundary.Timeout, "The request timed out. Ask for less, or try again later.")
 	errExited  = errors.New("the handler ended its goroutine without returning")
 )
+
+// quick is how long work runs before anything else waits for its context, which
+// most calls so never have to make. Work that heeds a cancellation sees it at once.
+const quick = 50 * time.Millisecond
 
 // A Deadline bounds the time of some work.
 type Deadline struct {
@@ -31,28 +35,45 @@ type Deadline struct {
 // Within runs work inside the error boundary and in a goroutine of its own, so
 // that the answer is on time even if work ignores its context. The request's
 // lease is held until work returns.
-func (p *Pipeline) Within(ctx context.Context, req *request.Request, d Deadline, work func(context.Context) (result.Reply, error)) (result.Reply, error) {
-	ctx, stop := p.withDeadline(ctx, req, d)
-	defer stop()
-	if ctx.Err() != nil {
-		return result.Reply{}, context.Cause(ctx)
+func (p *Pipeline) Within(parent context.Context, req *request.Request, d Deadline, work func(context.Context) (result.Reply, error)) (result.Reply, error) {
+	if parent.Err() != nil {
+		return result.Reply{}, context.Cause(parent)
 	}
+	limit := cmp.Or(d.Limit, p.Timeout)
+	ctx := &lazyctx.Context{Parent: parent, Late: errTimeout}
+	defer ctx.Cancel(nil)
 	j := p.newJob()
 	j.ctx, j.req, j.work = ctx, req, work
+	var clock *countdown
+	if d.Pausable && req.Session != nil && req.Client().Capabilities.Has(wire.Elicitation|wire.Sampling) {
+		clock = &countdown{Context: ctx, left: limit, since: time.Now()}
+		j.ctx = clock
+		defer clock.stop()
+	} else {
+		ctx.Until = time.Now().Add(limit)
+	}
+
 	req.Lease.Hold()
 	p.workers.Go(j.run)
+	j.timer.Reset(min(limit, quick))
 	select {
 	case <-j.done:
-	case <-ctx.Done():
-		if j.settled.CompareAndSwap(false, true) {
-			return result.Reply{}, context.Cause(ctx)
+		j.timer.Stop()
+	case <-j.timer.C:
+		clock.start()
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+			if j.settled.CompareAndSwap(false, true) {
+				return result.Reply{}, context.Cause(ctx)
+			}
+			<-j.done
 		}
-		<-j.done
 	}
 	reply, err := j.reply, j.err
-	*j = job{run: j.run, done: j.done}
+	*j = job{run: j.run, done: j.done, timer: j.timer}
 	p.jobs.Put(j)
-	if err != nil && ctx.Err() != nil {
+	if ctx.Err() != nil {
 		p.LogLate(ctx, req, err) // however the handler words it, the cause is the context's
 		return result.Reply{}, context.Cause(ctx)
 	}
@@ -69,13 +90,14 @@ type job struct {
 	settled atomic.Bool // by whichever side is first
 	run     func()
 	done    chan struct{}
+	timer   *time.Timer
 }
 
 func (p *Pipeline) newJob() *job {
 	if j, ok := p.jobs.Get().(*job); ok {
 		return j
 	}
-	j := &job{done: make(chan struct{}, 1)}
+	j := &job{done: make(chan struct{}, 1), timer: time.NewTimer(quick)}
 	j.run = func() {
 		j.err = errExited
 		defer func() {
@@ -106,50 +128,4 @@ func (p *Pipeline) LogLate(ctx context.Context, req *request.Request, err error)
 		expected = append(expected, asked)
 	}
 	result.LogUnsent(ctx, p.Log, req, err, expected...)
-}
-
-func (p *Pipeline) withDeadline(ctx context.Context, req *request.Request, d Deadline) (context.Context, context.CancelFunc) {
-	limit := cmp.Or(d.Limit, p.Timeout)
-	if !d.Pausable || req.Session == nil || !req.Client().Capabilities.Has(wire.Elicitation|wire.Sampling) {
-		return context.WithTimeoutCause(ctx, limit, errTimeout)
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	c := &countdown{left: limit, since: time.Now(), timer: time.AfterFunc(limit, func() { cancel(errTimeout) })}
-	return context.WithValue(ctx, countdownKey{}, c), func() {
-		cancel(nil)
-		c.timer.Stop()
-	}
-}
-
-type countdownKey struct{}
-
-// A countdown is a deadline that stands still while any question is open.
-type countdown struct {
-	mu     sync.Mutex
-	timer  *time.Timer
-	left   time.Duration
-	since  time.Time
-	paused int
-}
-
-// Pause stops the clock of a pausable deadline in ctx, until resume is called.
-func Pause(ctx context.Context) (resume func()) {
-	c, ok := ctx.Value(countdownKey{}).(*countdown)
-	if !ok {
-		return func() {}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.paused++; c.paused == 1 {
-		c.timer.Stop()
-		c.left -= time.Since(c.since)
-	}
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.paused--; c.paused == 0 && ctx.Err() == nil {
-			c.since = time.Now()
-			c.timer.Reset(c.left)
-		}
-	}
 }

@@ -47,13 +47,13 @@ func (r *run) run(ctx context.Context, work pipeline.Work) {
 		noteTask(ctx, e.ID)
 	}
 	// Being tracked, the task is cancelled and waited for at the end of a shutdown.
-	handling, untrack := m.Pipeline.Hub.Track(ctx, r.req)
-	defer untrack()
+	tracked := m.Pipeline.Hub.Track(ctx, r.req)
+	defer tracked.Close()
 	defer r.announce()
 	defer r.req.Lease.End()
 	defer m.running.Delete(e.ID)
 
-	handling, stop := context.WithCancelCause(handling)
+	handling, stop := context.WithCancelCause(tracked)
 	handling, release := context.WithDeadlineCause(handling, e.Value.Deadline, byDeadline)
 	defer release()
 	defer context.AfterFunc(m.interrupted, func() { stop(byShutdown) })()

@@ -1,0 +1,89 @@
+// Package lazyctx has a context that costs next to nothing until something waits
+// for it. Only then does it make the standard context that it stands for, whose
+// channels, map and timer are a tenth of a small call's cost.
+package lazyctx
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+)
+
+// A Context acts as that of [context.WithCancelCause] or, if Until is set, as
+// that of [context.WithDeadlineCause]. It must not be copied.
+type Context struct {
+	Parent context.Context
+	Until  time.Time
+	Late   error // the cause once Until has passed
+
+	mu       sync.Mutex
+	early    error // the cause of a Cancel that came first
+	standard context.Context
+	cancel   context.CancelCauseFunc
+}
+
+// Cancel ends c. One that has a deadline takes no cause but nil.
+func (c *Context) Cancel(cause error) {
+	_ = c.Err() // an earlier end keeps its own cause
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.standard != nil {
+		c.cancel(cause)
+	} else {
+		c.early = cmp.Or(c.early, cause, context.Canceled)
+	}
+}
+
+// made returns the standard context. The caller holds the mutex.
+func (c *Context) made() context.Context {
+	switch {
+	case c.standard != nil:
+	case c.early != nil:
+		c.standard, c.cancel = context.WithCancelCause(context.WithoutCancel(c.Parent))
+		c.cancel(c.early)
+	case c.Until.IsZero():
+		c.standard, c.cancel = context.WithCancelCause(c.Parent)
+	default:
+		standard, cancel := context.WithDeadlineCause(c.Parent, c.Until, c.Late)
+		c.standard, c.cancel = standard, func(error) { cancel() }
+	}
+	return c.standard
+}
+
+// Done implements [context.Context].
+func (c *Context) Done() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.made().Done()
+}
+
+// Err implements [context.Context].
+func (c *Context) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.standard == nil && c.early == nil && c.Parent.Err() == nil && (c.Until.IsZero() || time.Until(c.Until) > 0) {
+		return nil
+	}
+	return c.made().Err()
+}
+
+// Deadline implements [context.Context].
+func (c *Context) Deadline() (time.Time, bool) {
+	if deadline, ok := c.Parent.Deadline(); c.Until.IsZero() || ok && deadline.Before(c.Until) {
+		return deadline, ok
+	}
+	return c.Until, true
+}
+
+// Value implements [context.Context]. Package context finds a cause, and links a
+// child, through it, but only after Err or Done has made the standard context.
+func (c *Context) Value(key any) any {
+	c.mu.Lock()
+	ctx := c.standard
+	c.mu.Unlock()
+	if ctx == nil {
+		ctx = c.Parent
+	}
+	return ctx.Value(key)
+}

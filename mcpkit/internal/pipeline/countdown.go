@@ -1,0 +1,71 @@
+package pipeline
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mcpkit/mcpkit/mcpkit/internal/lazyctx"
+)
+
+type countdownKey struct{}
+
+// A countdown is a context whose deadline stands still while any question is open.
+type countdown struct {
+	*lazyctx.Context
+	mu     sync.Mutex
+	timer  *time.Timer // nil while the work is quick
+	left   time.Duration
+	since  time.Time
+	paused int
+}
+
+func (c *countdown) Value(key any) any {
+	if key == (countdownKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+func (c *countdown) start() {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer == nil {
+		c.timer = time.AfterFunc(c.left-time.Since(c.since), func() { c.Cancel(errTimeout) })
+	}
+}
+
+func (c *countdown) stop() {
+	c.Cancel(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+}
+
+// Pause stops the clock of a pausable deadline in ctx, until resume is called.
+func Pause(ctx context.Context) (resume func()) {
+	c, ok := ctx.Value(countdownKey{}).(*countdown)
+	if !ok {
+		return func() {}
+	}
+	c.start()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.paused++; c.paused == 1 {
+		c.timer.Stop()
+		c.left -= time.Since(c.since)
+	}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.paused--; c.paused == 0 && ctx.Err() == nil {
+			c.since = time.Now()
+			c.timer.Reset(c.left)
+		}
+	}
+}
