@@ -51,7 +51,7 @@ func TestAnAdoptedToolsNotificationsAreMasked(t *testing.T) {
 }
 
 func callWith(bearer string) *outgoing.Call {
-	return outgoing.New(as("alice"), user("alice").Owner(), http.Header{"Authorization": {"Bearer " + bearer}})
+	return outgoing.NewContext(as("alice"), outgoing.New(user("alice").Owner(), http.Header{"Authorization": {"Bearer " + bearer}}))
 }
 
 func TestALogsKeysAndPointersAreMasked(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpkit/mcpkit/mcpkit/internal/catalog"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/gate"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/hub"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/outgoing"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/pipeline"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
@@ -79,7 +80,7 @@ func (d *Dispatcher) Serve(ctx context.Context, req *request.Request, w result.W
 
 // answer admits and routes a request inside the error boundary, and records it.
 func (d *Dispatcher) answer(ctx context.Context, offer *Offer, req *request.Request) (reply result.Reply) {
-	if ctx = req.Begin(ctx); req.Message.Method == wire.CallTool {
+	if ctx = outgoing.NewContext(ctx, req.Outgoing); req.Message.Method == wire.CallTool {
 		ctx = &request.AuditFields{Context: ctx}
 	}
 	admitted := false

@@ -16,10 +16,9 @@ import (
 // minCallerSecret keeps a development token that is an ordinary word from being masked in every text.
 const minCallerSecret = 12
 
-// A Call is also the context that carries it. A task keeps it after its request
-// has ended. The methods of a nil Call do nothing.
+// A Call is kept by its task after its request has ended. The methods of a nil
+// Call do nothing.
 type Call struct {
-	context.Context
 	// Owner is the caller who presented Bearer.
 	Owner, Bearer           string
 	TraceParent, TraceState string
@@ -34,8 +33,8 @@ type Call struct {
 type Link struct{ URL, Message string }
 
 // New returns the call of owner, who sent header. Either may be empty.
-func New(ctx context.Context, owner string, header http.Header) *Call {
-	c := &Call{Context: ctx, Owner: owner}
+func New(owner string, header http.Header) *Call {
+	c := &Call{Owner: owner}
 	if scheme, token, _ := strings.Cut(first(header["Authorization"]), " "); owner != "" && strings.EqualFold(scheme, "Bearer") {
 		c.Bearer = strings.TrimSpace(token)
 	}
@@ -56,12 +55,9 @@ func first(values []string) string {
 
 type key struct{}
 
-// Value implements [context.Context].
-func (c *Call) Value(k any) any {
-	if k == (key{}) {
-		return c
-	}
-	return c.Context.Value(k)
+// NewContext returns a context that carries c.
+func NewContext(ctx context.Context, c *Call) context.Context {
+	return context.WithValue(ctx, key{}, c)
 }
 
 // From returns the call that ctx belongs to, or nil.

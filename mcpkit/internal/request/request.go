@@ -31,10 +31,15 @@ const (
 	EndSession                // its DELETE
 )
 
-// A Request is filled in by a transport, and never changes afterwards.
+// A Request is filled in by a transport, and no field is written afterwards. Its
+// tool call takes over the tree of arguments, and converts that in place.
 type Request struct {
 	Action Action
-	Start  time.Time
+	// Stateless says that the message is of revision 2026-07-28 or later.
+	Stateless bool
+	// Reopened says that a stream replaces one whose end its client could not see.
+	Reopened bool
+	Start    time.Time
 	// TraceID is the client's, or a new one. An observer may put another in the
 	// context, so take it from there.
 	TraceID string
@@ -49,40 +54,23 @@ type Request struct {
 	Owner string
 	// Caller is the key of limits and of the store.
 	Caller string
-	// Lease is nil if the request was refused before its caller was known.
-	Lease *gate.Lease
+	// Lease and Outgoing are nil if the request was refused before its caller was known.
+	Lease    *gate.Lease
+	Outgoing *outgoing.Call
 
 	// Narrowing is from the headers and the query.
 	Narrowing Narrowing
 
 	// Message points into a buffer that lasts as long as the lease.
 	Message wire.Message
-	// Stateless says that the message is of revision 2026-07-28 or later.
-	Stateless bool
-	// Session is nil if it is, and for initialize.
+	// Session is nil for a stateless message, and for initialize.
 	Session *seal.Session
-	// Reopened says that a stream replaces one whose end its client could not see.
-	Reopened bool
 	// Channel is where a cancellation of this request comes from.
 	Channel string
 
 	// Present ends when the client has gone.
 	Present context.Context
 	Out     Outlet
-
-	// Outgoing is set by [Request.Begin].
-	Outgoing *outgoing.Call
-}
-
-// Begin gives r its Outgoing, before any handler runs, and returns the context that carries it.
-func (r *Request) Begin(ctx context.Context) context.Context {
-	var header http.Header
-	if r.HTTP != nil {
-		header = r.HTTP.Header
-	}
-	r.Outgoing = outgoing.New(ctx, r.Owner, header)
-	r.Outgoing.TraceParent, r.Outgoing.TraceState = r.TraceContext()
-	return r.Outgoing
 }
 
 // An Outlet carries what the server says before its answer.

@@ -56,7 +56,7 @@ func (s sender) held(ctx context.Context) *outgoing.Call {
 	if call := outgoing.From(ctx); call != nil || s.peer == nil {
 		return call
 	}
-	all := outgoing.New(ctx, "", nil)
+	all := outgoing.New("", nil)
 	for _, call := range s.calls.Get(s.peer.Owner.ID) {
 		for _, secret := range call.Secrets() {
 			all.Hold(secret)

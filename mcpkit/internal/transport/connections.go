@@ -1,49 +1,44 @@
 package transport
 
 import (
-	"bytes"
-	"container/list"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// freeHeaderMemory is what each connection's headers may take uncounted.
-const freeHeaderMemory = 8 << 10
-
 // connections is a listener that bounds its connections, and the memory of their
 // headers. At a bound it closes the connection that is least likely to be a
-// polite client's, so a flood cannot lock those out.
+// polite client's, so a flood cannot lock those out. An ordinary request does
+// not take its mutex.
 type connections struct {
 	net.Listener
 	limit, headerLimit int
+	start              time.Time    // the other times count from this
+	arrived            atomic.Int64 // when the last one opened or sent a request
 
 	mu      sync.Mutex
 	open    map[net.Conn]*connection
-	waiting list.List // of those that serve no known caller, oldest first
-	headers int       // the memory of all headers that are being read or served
-	arrived time.Time // when the last one opened or sent a request
+	victims []victim // oldest first
+	headers int      // the memory of all headers that are being read or served
 }
 
-type connection struct {
-	net.Conn
-	all     *connections
-	serving atomic.Bool // its headers have been read
-	read    int         // the memory of those read so far; only its reader uses this
-
-	// Guarded by the mutex of all.
-	place   *list.Element
-	headers int
-	used    bool
+// A victim is a connection that can be closed, unless it has been used since.
+type victim struct {
+	*connection
+	since int64
 }
 
 func newConnections(listener net.Listener, limit, headerLimit int) *connections {
-	return &connections{Listener: listener, limit: limit, headerLimit: headerLimit, open: map[net.Conn]*connection{}}
+	return &connections{Listener: listener, limit: limit, headerLimit: headerLimit, start: time.Now(), open: map[net.Conn]*connection{}}
 }
+
+func (cs *connections) now() int64 { return int64(time.Since(cs.start)) + 1 }
 
 func (cs *connections) Accept() (net.Conn, error) {
 	for {
@@ -65,27 +60,33 @@ func (cs *connections) Accept() (net.Conn, error) {
 func (cs *connections) add(key net.Conn, c *connection) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if len(cs.open) >= cs.limit {
-		if cs.waiting.Len() == 0 {
+	if len(cs.open) >= cs.limit && !cs.evictOldest() {
+		for _, other := range cs.open {
+			if since := other.expendable.Load(); since != 0 {
+				cs.victims = append(cs.victims, victim{other, since})
+			}
+		}
+		slices.SortFunc(cs.victims, func(a, b victim) int { return cmp.Compare(a.since, b.since) })
+		if !cs.evictOldest() {
 			return false
 		}
-		cs.evict(cs.waiting.Front().Value.(*connection))
 	}
-	cs.open[key], cs.arrived = c, time.Now()
-	cs.setWaiting(c, true)
+	cs.open[key] = c
+	c.expendable.Store(cs.now())
+	cs.arrived.Store(cs.now())
 	return true
 }
 
-func (cs *connections) setWaiting(c *connection, waiting bool) {
-	switch {
-	case waiting && c.place == nil:
-		c.place = cs.waiting.PushBack(c)
-	case waiting:
-		cs.waiting.MoveToBack(c.place)
-	case c.place != nil:
-		cs.waiting.Remove(c.place)
-		c.place = nil
+func (cs *connections) evictOldest() bool {
+	for i, v := range cs.victims {
+		if v.expendable.CompareAndSwap(v.since, 0) {
+			cs.victims = cs.victims[i+1:]
+			cs.evict(v.connection)
+			return true
+		}
 	}
+	cs.victims = nil
+	return false
 }
 
 func (cs *connections) setHeaders(c *connection, memory int) {
@@ -93,7 +94,7 @@ func (cs *connections) setHeaders(c *connection, memory int) {
 }
 
 func (cs *connections) forget(c *connection) {
-	cs.setWaiting(c, false)
+	c.expendable.Store(0)
 	cs.setHeaders(c, 0)
 	delete(cs.open, c)
 	delete(cs.open, c.Conn)
@@ -104,45 +105,38 @@ func (cs *connections) evict(c *connection) {
 	go c.Close() // closing TLS may have to wait
 }
 
-// track follows net/http's view of a connection.
-func (cs *connections) track(conn net.Conn, state http.ConnState) {
+// find returns nil for a TLS connection that has been evicted.
+func (cs *connections) find(conn net.Conn) *connection {
+	if c, plain := conn.(*connection); plain {
+		return c
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	c := cs.open[conn]
-	switch {
+	return cs.open[conn]
+}
+
+// track follows net/http's view of a connection.
+func (cs *connections) track(conn net.Conn, state http.ConnState) {
+	switch c := cs.find(conn); {
 	case c == nil, state == http.StateNew:
 	case state == http.StateActive:
-		c.used, cs.arrived = true, time.Now()
+		now := cs.now()
+		cs.arrived.Store(now)
+		c.expendable.Store(now) // until its caller is known
+		c.used.Store(true)
 		c.serving.Store(true)
-		cs.setWaiting(c, true) // until its caller is known
 	case state == http.StateIdle:
+		if c.read > freeHeaderMemory {
+			cs.charge(c, 0)
+		}
 		c.read = 0
 		c.serving.Store(false)
-		cs.setHeaders(c, 0)
-		cs.setWaiting(c, true)
+		c.expendable.Store(cs.now())
 	default:
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
 		cs.forget(c)
 	}
-}
-
-// Read counts headers as they arrive. Thousands of short lines take many times
-// their size once net/http has put them in a map.
-func (c *connection) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if !c.serving.Load() {
-		if c.read += headerByteMemory*n + headerLineMemory*bytes.Count(p[:n], []byte("\n")); c.read > freeHeaderMemory {
-			c.all.charge(c, c.read-freeHeaderMemory)
-		}
-	}
-	return n, err
-}
-
-// CloseWrite lets net/http deliver a refusal to a client that is still sending.
-func (c *connection) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return nil
 }
 
 func (cs *connections) charge(c *connection, memory int) {
@@ -165,18 +159,18 @@ func (cs *connections) charge(c *connection, memory int) {
 type connectionKey struct{}
 
 func (cs *connections) context(ctx context.Context, conn net.Conn) context.Context {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	return context.WithValue(ctx, connectionKey{}, cs.open[conn])
+	return context.WithValue(ctx, connectionKey{}, cs.find(conn))
 }
 
 // setExpendable says whether r's connection may be closed to make room. Each is
 // until its caller is known, whatever route it asks for.
 func setExpendable(r *http.Request, expendable bool) {
-	if c, _ := r.Context().Value(connectionKey{}).(*connection); c != nil {
-		c.all.mu.Lock()
-		defer c.all.mu.Unlock()
-		c.all.setWaiting(c, expendable && (c.all.open[c] != nil || c.all.open[c.Conn] != nil))
+	switch c, _ := r.Context().Value(connectionKey{}).(*connection); {
+	case c == nil:
+	case expendable:
+		c.expendable.Store(c.all.now())
+	default:
+		c.expendable.Store(0)
 	}
 }
 
@@ -186,9 +180,7 @@ func (cs *connections) linger(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxLinger)
 	defer cancel()
 	for ctx.Err() == nil {
-		cs.mu.Lock()
-		left := quiet - time.Since(cs.arrived)
-		cs.mu.Unlock()
+		left := quiet - time.Duration(cs.now()-cs.arrived.Load())
 		if left <= 0 {
 			return
 		}
@@ -205,7 +197,7 @@ func (cs *connections) closeSilent() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.open {
-		if !c.used {
+		if !c.used.Load() {
 			cs.evict(c)
 		}
 	}

@@ -139,7 +139,7 @@ func (t *HTTP) authenticate(req *request.Request, out *outlet) error {
 		}
 		delete(out.w.Header(), "Connection")
 	}
-	t.identify(req, out.principal, func() netip.Addr { return ratelimit.Address(r, t.TrustedProxies) }, headerMemory(r))
+	t.identify(req, out.principal, func() netip.Addr { return ratelimit.Address(r, t.TrustedProxies) })
 	out.lease = req.Lease
 	setExpendable(r, false)
 	return nil

@@ -118,7 +118,7 @@ func (s *stdio) read(in io.Reader) error {
 
 func (s *stdio) newRequest(action request.Action) *request.Request {
 	req := &request.Request{Action: action, Start: time.Now(), TraceID: errboundary.NewTraceID(), Channel: s.id, Present: s.present}
-	s.identify(req, s.principal, func() netip.Addr { return netip.Addr{} }, 0)
+	s.identify(req, s.principal, func() netip.Addr { return netip.Addr{} })
 	return req
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpkit/mcpkit/auth"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/gate"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/outgoing"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
@@ -41,14 +42,19 @@ type Config struct {
 
 // identify names the caller, and gives the request its lease. The address
 // counts only for an anonymous caller.
-func (c *Config) identify(req *request.Request, principal auth.Principal, address func() netip.Addr, headerMemory int) {
+func (c *Config) identify(req *request.Request, principal auth.Principal, address func() netip.Addr) {
 	req.Principal, req.Owner = principal, principal.Owner()
 	var from netip.Addr
 	if req.Owner == "" {
 		from = address()
 	}
 	req.Caller = ratelimit.Key(req.Owner, "", from)
-	req.Lease = c.Gate.Enter(req.Caller, headerMemory)
+	var header http.Header
+	var memory int
+	if req.HTTP != nil {
+		header, memory = req.HTTP.Header, headerMemory(req.HTTP)
+	}
+	req.Lease, req.Outgoing = c.Gate.Enter(req.Caller, memory), outgoing.New(req.Owner, header)
 }
 
 // parse reads the message, and decodes its arguments if there is memory for them.
@@ -63,6 +69,7 @@ func (c *Config) parse(req *request.Request, body []byte) error {
 		err = parse(&req.Message, body, c.Depth)
 	}
 	req.TraceID = request.TraceIDOf(req.Message.TraceParent, req.TraceID)
+	req.Outgoing.TraceParent, req.Outgoing.TraceState = req.TraceContext()
 	return refusal.BadMessage(err)
 }
 

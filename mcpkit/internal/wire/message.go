@@ -26,6 +26,9 @@ const MaxIDBytes = 256
 // slices point into the buffer that it was parsed from.
 type Message struct {
 	Kind Kind
+	// Mistyped is set when a member that the protocol defines has the wrong type.
+	// That is an error in the protocol's methods, but not in custom ones.
+	Mistyped bool
 	// ID is the id as JSON in one canonical spelling, or "" if there is none.
 	ID     string
 	Method string
@@ -48,10 +51,6 @@ type Message struct {
 	LogLevel      string
 	TraceParent   string
 	TraceState    string
-
-	// Mistyped is set when a member that the protocol defines has the wrong type.
-	// That is an error in the protocol's methods, but not in custom ones.
-	Mistyped bool
 }
 
 // Client is what a client says of itself.

@@ -1,0 +1,90 @@
+package transport
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// freeHeaderMemory is what each connection's headers may take uncounted.
+const freeHeaderMemory = 8 << 10
+
+// A connection is one of those that [connections] has accepted.
+type connection struct {
+	net.Conn
+	all           *connections
+	reads, writes deadline
+
+	expendable atomic.Int64 // since when it has served no known caller, or zero
+	used       atomic.Bool
+	serving    atomic.Bool // its headers have been read
+	read       int         // the memory of those read so far; only its reader uses this
+	headers    int         // the part of that which counts; guarded by the mutex of all
+}
+
+// Read counts headers as they arrive. Thousands of short lines take many times
+// their size once net/http has put them in a map.
+func (c *connection) Read(p []byte) (int, error) {
+	c.reads.begin(c.Conn.SetReadDeadline)
+	n, err := c.Conn.Read(p)
+	c.reads.users.Add(-1)
+	if !c.serving.Load() {
+		if c.read += headerByteMemory*n + headerLineMemory*bytes.Count(p[:n], []byte("\n")); c.read > freeHeaderMemory {
+			c.all.charge(c, c.read-freeHeaderMemory)
+		}
+	}
+	return n, err
+}
+
+func (c *connection) Write(p []byte) (int, error) {
+	c.writes.begin(c.Conn.SetWriteDeadline)
+	defer c.writes.users.Add(-1)
+	return c.Conn.Write(p)
+}
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending.
+func (c *connection) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return nil
+}
+
+func (c *connection) SetReadDeadline(t time.Time) error {
+	return c.reads.set(t, c.Conn.SetReadDeadline)
+}
+
+func (c *connection) SetWriteDeadline(t time.Time) error {
+	return c.writes.set(t, c.Conn.SetWriteDeadline)
+}
+
+func (c *connection) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
+
+// A deadline reaches the socket only for a read or a write. Each request sets
+// eleven, of which three are used, and each would move a timer.
+type deadline struct {
+	mu    sync.Mutex
+	at    time.Time
+	users atomic.Int32
+}
+
+func (d *deadline) set(at time.Time, apply func(time.Time) error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.at = at; d.users.Load() == 0 {
+		return nil
+	}
+	return apply(at)
+}
+
+func (d *deadline) begin(apply func(time.Time) error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.users.Add(1)
+	_ = apply(d.at) // the read or write fails too
+}
