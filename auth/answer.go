@@ -24,9 +24,9 @@ const (
 	retryUnavailable = 5 * time.Second
 )
 
-func (g *Guard) refuse(w http.ResponseWriter, r *http.Request, token string, err error) {
+func (g *Guard) refuse(ctx context.Context, w http.ResponseWriter, r *http.Request, token string, err error) {
 	header := w.Header()
-	event := refusalEvent{request: r, token: token, err: err, level: slog.LevelWarn, traceID: errboundary.TraceID(r.Context())}
+	event := refusalEvent{request: r, token: token, err: err, level: slog.LevelWarn, traceID: errboundary.TraceID(ctx)}
 	var body string
 	limit, limited := errors.AsType[*throttled](err)
 	switch {
@@ -49,7 +49,7 @@ func (g *Guard) refuse(w http.ResponseWriter, r *http.Request, token string, err
 		}
 		event.status, event.level, body = http.StatusInternalServerError, slog.LevelError, maskedBody(event.traceID)
 	}
-	g.log.record(g.router, event)
+	g.log.record(ctx, g.router, event)
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(event.status)

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/netip"
 	"sync/atomic"
+
+	"github.com/mcpkit/mcpkit/errboundary"
 )
 
 // GuardConfig configures a [Guard]. A server built with mcpkit fills it in from its
@@ -75,13 +77,17 @@ func NewGuard(cfg GuardConfig) (*Guard, error) {
 // lookups, 503 if the token cannot be checked at the moment, or 500 if a verifier
 // failed. The cause of a 500 goes only to the log.
 func (g *Guard) Authenticate(w http.ResponseWriter, r *http.Request) (Principal, bool) {
+	ctx := r.Context()
+	if id := w.Header()[errboundary.TraceHeader]; len(id) == 1 { // the log must name the id that the client is given
+		ctx = errboundary.WithTraceID(ctx, id[0])
+	}
 	var p Principal
 	token, err := g.router.tokenOf(r.Header)
 	if err == nil {
-		p, err = g.router.verify(r.Context(), presented{token: token, request: r})
+		p, err = g.router.verify(ctx, presented{token: token, request: r})
 	}
 	if err != nil {
-		g.refuse(w, r, token, err)
+		g.refuse(ctx, w, r, token, err)
 		return Principal{}, false
 	}
 	return p, true

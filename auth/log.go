@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -38,8 +39,7 @@ type refusalKind struct {
 	reason string
 }
 
-func (l *refusalLog) record(r *router, e refusalEvent) {
-	ctx := e.request.Context()
+func (l *refusalLog) record(ctx context.Context, r *router, e refusalEvent) {
 	if !r.cfg.Logger.Enabled(ctx, e.level) {
 		return
 	}

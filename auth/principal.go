@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // A Principal describes the caller that a credential identifies. It never contains
@@ -75,17 +77,14 @@ func (p Principal) clone() Principal {
 	return p
 }
 
-type principalKey struct{}
-
 // NewContext returns a context that carries p.
 func NewContext(ctx context.Context, p Principal) context.Context {
-	return context.WithValue(ctx, principalKey{}, p)
+	return ctxvalue.With(ctx, p)
 }
 
 // FromContext returns the principal that ctx carries, and whether it carries one.
 func FromContext(ctx context.Context) (Principal, bool) {
-	p, ok := ctx.Value(principalKey{}).(Principal)
-	return p, ok
+	return ctxvalue.Lookup[Principal](ctx)
 }
 
 // A ScopeError reports that the caller lacks a scope. mcpkit responds with HTTP 403

@@ -5,12 +5,14 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // TraceHeader is the response header that carries a request's trace id.
 const TraceHeader = "X-Trace-Id"
 
-type traceKey struct{}
+type traceID string
 
 // NewTraceID returns 32 random hexadecimal digits, valid as a W3C trace id. It
 // is for finding log records, and is not a secret.
@@ -25,14 +27,11 @@ func NewTraceID() string {
 
 // WithTraceID returns a context that carries id.
 func WithTraceID(ctx context.Context, id string) context.Context {
-	return context.WithValue(ctx, traceKey{}, id)
+	return ctxvalue.With(ctx, traceID(id))
 }
 
 // TraceID returns the trace id that ctx carries, or "".
-func TraceID(ctx context.Context) string {
-	id, _ := ctx.Value(traceKey{}).(string)
-	return id
-}
+func TraceID(ctx context.Context) string { return string(ctxvalue.Get[traceID](ctx)) }
 
 // traceIDOrNew returns the trace id that ctx carries, or a new one.
 func traceIDOrNew(ctx context.Context) string {

@@ -47,9 +47,7 @@ type Dispatcher struct {
 func (d *Dispatcher) Serve(ctx context.Context, req *request.Request, w result.Writer) {
 	offer, lease := d.Offer.Load(), req.Lease
 	outcome := result.Outcome{Kind: result.ProtocolError, Reason: "internal"}
-	if errboundary.TraceID(ctx) != req.TraceID { // the message has named another
-		ctx = errboundary.WithTraceID(ctx, req.TraceID)
-	}
+	ctx = errboundary.WithTraceID(ctx, req.TraceID)
 	if d.Observe != nil {
 		var report func(result.Outcome)
 		ctx, report = d.Observe(ctx, req)

@@ -216,7 +216,7 @@ func (s *Stream) flush() bool {
 // server stops. accepted, if not nil, holds the members of the acknowledgement
 // that a subscriptions/listen starts with. Run reports whether it could start.
 func (s *Stream) Run(ctx context.Context, accepted []byte) bool {
-	connection, ok := s.req.Out.Open()
+	closing, ok := s.req.Out.Open()
 	if !ok {
 		return false
 	}
@@ -224,12 +224,13 @@ func (s *Stream) Run(ctx context.Context, accepted []byte) bool {
 		s.req.Out.Send(s.notification(wire.ListenAccepted, accepted))
 	}
 	if s.req.Session != nil || s.lists != 0 || len(s.following()) > 0 {
-		s.loop(ctx, connection)
+		s.loop(ctx, closing)
 	}
 	return true
 }
 
-func (s *Stream) loop(ctx context.Context, connection request.Connection) {
+func (s *Stream) loop(ctx context.Context, closing <-chan struct{}) {
+	credential := s.req.Recheck()
 	if end := s.validUntil(); !end.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, end)
@@ -247,12 +248,12 @@ func (s *Stream) loop(ctx context.Context, connection request.Connection) {
 		case <-s.wake:
 		case <-ctx.Done():
 			return
-		case <-connection.Closing:
+		case <-closing:
 			return
 		case <-s.hub.life.Done():
 			s.Stop() // what the last calls announced still goes out
 		case <-recheck.C:
-			if connection.Recheck != nil && !s.recheck(ctx, connection) {
+			if credential != nil && !s.recheck(ctx, credential) {
 				return
 			}
 		case <-s.stale:
@@ -275,8 +276,8 @@ func (s *Stream) loop(ctx context.Context, connection request.Connection) {
 
 // recheck takes the caller's scopes and attributes as they are now. Other
 // attributes can mean other lists.
-func (s *Stream) recheck(ctx context.Context, connection request.Connection) bool {
-	current, valid := connection.Recheck(ctx)
+func (s *Stream) recheck(ctx context.Context, credential request.Recheck) bool {
+	current, valid := credential(ctx)
 	s.mu.Lock()
 	before := s.principal.Attributes
 	s.principal = current

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // minCallerSecret keeps a development token that is an ordinary word from being masked in every text.
@@ -53,18 +54,11 @@ func first(values []string) string {
 	return values[0]
 }
 
-type key struct{}
-
 // NewContext returns a context that carries c.
-func NewContext(ctx context.Context, c *Call) context.Context {
-	return context.WithValue(ctx, key{}, c)
-}
+func NewContext(ctx context.Context, c *Call) context.Context { return ctxvalue.With(ctx, c) }
 
 // From returns the call that ctx belongs to, or nil.
-func From(ctx context.Context) *Call {
-	c, _ := ctx.Value(key{}).(*Call)
-	return c
-}
+func From(ctx context.Context) *Call { return ctxvalue.Get[*Call](ctx) }
 
 // Presented reports whether secret is, or holds, the client's own credential.
 func (c *Call) Presented(secret string) bool {

@@ -5,26 +5,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/lazyctx"
 )
 
-type countdownKey struct{}
-
-// A countdown is a context whose deadline stands still while any question is open.
+// A countdown is a deadline that stands still while any question is open.
 type countdown struct {
-	*lazyctx.Context
+	ctx    *lazyctx.Context
 	mu     sync.Mutex
 	timer  *time.Timer // nil while the work is quick
 	left   time.Duration
 	since  time.Time
 	paused int
-}
-
-func (c *countdown) Value(key any) any {
-	if key == (countdownKey{}) {
-		return c
-	}
-	return c.Context.Value(key)
 }
 
 func (c *countdown) start() {
@@ -34,12 +26,12 @@ func (c *countdown) start() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.timer == nil {
-		c.timer = time.AfterFunc(c.left-time.Since(c.since), func() { c.Cancel(errTimeout) })
+		c.timer = time.AfterFunc(c.left-time.Since(c.since), func() { c.ctx.Cancel(errTimeout) })
 	}
 }
 
 func (c *countdown) stop() {
-	c.Cancel(nil)
+	c.ctx.Cancel(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.timer != nil {
@@ -49,7 +41,7 @@ func (c *countdown) stop() {
 
 // Pause stops the clock of a pausable deadline in ctx, until resume is called.
 func Pause(ctx context.Context) (resume func()) {
-	c, ok := ctx.Value(countdownKey{}).(*countdown)
+	c, ok := ctxvalue.Lookup[*countdown](ctx)
 	if !ok {
 		return func() {}
 	}

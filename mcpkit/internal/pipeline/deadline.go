@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/lazyctx"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
@@ -46,8 +47,8 @@ func (p *Pipeline) Within(parent context.Context, req *request.Request, d Deadli
 	j.ctx, j.req, j.work = ctx, req, work
 	var clock *countdown
 	if d.Pausable && req.Session != nil && req.Client().Capabilities.Has(wire.Elicitation|wire.Sampling) {
-		clock = &countdown{Context: ctx, left: limit, since: time.Now()}
-		j.ctx = clock
+		clock = &countdown{ctx: ctx, left: limit, since: time.Now()}
+		j.ctx = ctxvalue.With(ctx, clock)
 		defer clock.stop()
 	} else {
 		ctx.Until = time.Now().Add(limit)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/mcpkit/mcpkit/auth"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/catalog"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
 )
 
@@ -26,11 +25,14 @@ func (c *Call) openRound(context.Context) error {
 // recheckCaller applies the rules again once a user has answered in a session,
 // where the answer is no request of its own and can take minutes.
 func (c *Call) recheckCaller(ctx context.Context) (context.Context, error) {
-	outlet, ok := c.req.Out.(request.Rechecker)
-	if !ok || c.req.Stateless || c.turn.Answers == nil && !c.askedToConnect {
+	if c.req.Stateless || c.turn.Answers == nil && !c.askedToConnect {
 		return ctx, nil
 	}
-	caller, valid := outlet.Recheck(ctx)
+	recheck := c.req.Recheck()
+	if recheck == nil {
+		return ctx, nil
+	}
+	caller, valid := recheck(ctx)
 	if !valid { // the answer came from the same owner, with a newer token
 		return ctx, nil
 	}

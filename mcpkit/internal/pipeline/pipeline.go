@@ -46,8 +46,8 @@ type Pipeline struct {
 
 	IgnoredArguments []string
 
-	workers worker.Pool
-	jobs    sync.Pool
+	workers     worker.Pool
+	jobs, calls sync.Pool
 }
 
 // A Call is one call of a kit tool or an adopted one, by a caller who has its scopes.
@@ -111,12 +111,26 @@ func (c *Call) take(ctx context.Context, steps []step) error {
 
 // NewCall returns a call that has not started.
 func (p *Pipeline) NewCall(req *request.Request, tool *catalog.Tool, bind catalog.Binder) *Call {
-	return &Call{Pipeline: p, req: req, tool: tool, bind: bind}
+	c, ok := p.calls.Get().(*Call)
+	if !ok {
+		c = new(Call)
+	}
+	c.Pipeline, c.req, c.tool, c.bind = p, req, tool, bind
+	return c
 }
 
 // Run takes the call through its steps, and puts its output in an envelope
-// within the size cap. Each round has the whole deadline.
+// within the size cap. Each round has the whole deadline. c is used up.
 func (c *Call) Run(ctx context.Context) (result.Reply, error) {
+	reply, err := c.rounds(ctx)
+	if free := &c.calls; err == nil { // otherwise a step may still be running
+		*c = Call{}
+		free.Put(c)
+	}
+	return reply, err
+}
+
+func (c *Call) rounds(ctx context.Context) (result.Reply, error) {
 	if c.req.Message.State != "" { // a state is bound to the accepted arguments
 		c.invalid = c.validateFirst(ctx)
 	}

@@ -86,22 +86,25 @@ type Outlet interface {
 	CanChallenge() bool
 	// CanStream reports whether Open can succeed.
 	CanStream() bool
-	// Open readies the outlet for a long stream.
-	Open() (Connection, bool)
+	// Open readies the outlet for a long stream. closing, which may be nil, closes
+	// when the HTTP server shuts down.
+	Open() (closing <-chan struct{}, ok bool)
 }
 
-// A Rechecker is an [Outlet] whose caller has a credential.
+// A Recheck returns a caller as its credential stands now, or false.
+type Recheck func(context.Context) (auth.Principal, bool)
+
+// A Rechecker is an [Outlet] whose caller may have a credential.
 type Rechecker interface {
-	// Recheck returns the caller as that credential stands now, or false.
-	Recheck(context.Context) (auth.Principal, bool)
+	Recheck(caller auth.Principal) Recheck
 }
 
-// A Connection is what a long stream watches. Either field may be nil.
-type Connection struct {
-	// Closing closes when the HTTP server shuts down.
-	Closing <-chan struct{}
-	// Recheck returns the caller as its credential stands now, or false.
-	Recheck func(context.Context) (auth.Principal, bool)
+// Recheck returns nil if r has no credential.
+func (r *Request) Recheck() Recheck {
+	if outlet, ok := r.Out.(Rechecker); ok {
+		return outlet.Recheck(r.Principal)
+	}
+	return nil
 }
 
 // A Turn is what a handler knows when it runs again after its questions.

@@ -57,7 +57,8 @@ func (e Encoder) failure(ctx context.Context, log *slog.Logger, err error) Reply
 	if missing, ok := errors.AsType[*auth.ScopeError](err); ok {
 		LogUnsent(ctx, log, e.req, err, missing)
 		reply := e.refusal(refusal.New(refusal.Scope, http.StatusForbidden, "insufficient scope: this needs "+strings.Join(missing.Needed, " ")))
-		if reply.Scopes = missing.Needed; !e.req.Out.CanChallenge() {
+		reply.Challenge = &Challenge{e.req.Principal, missing.Needed}
+		if !e.req.Out.CanChallenge() {
 			reply = e.failure(ctx, log, errNeedsScopes.With("scopes", strings.Join(missing.Needed, " ")))
 			reply.Outcome.Refusal = refusal.Scope
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpkit/mcpkit/auth"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
 )
@@ -43,13 +44,18 @@ type Reply struct {
 	Held bool
 
 	RetryAfter time.Duration
-	// Scopes are those that a refused caller needs.
-	Scopes []string
+	Challenge  *Challenge
 	// Ticket is the id of a session that has just been opened.
 	Ticket string
 	// Stream, if set, must be called. It runs a long stream, and returns the
 	// real reply.
 	Stream func(context.Context) Reply
+}
+
+// A Challenge names the scopes that a refused caller needs.
+type Challenge struct {
+	Caller auth.Principal
+	Needed []string
 }
 
 // Empty returns a reply that has only a status.

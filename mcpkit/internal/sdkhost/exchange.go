@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/pipeline"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
@@ -26,12 +27,7 @@ type exchange struct {
 	stream  *listenStream // the one that subscriptions/listen asks for
 }
 
-type exchangeKey struct{}
-
-func exchangeFrom(ctx context.Context) *exchange {
-	ex, _ := ctx.Value(exchangeKey{}).(*exchange)
-	return ex
-}
+func exchangeFrom(ctx context.Context) *exchange { return ctxvalue.Get[*exchange](ctx) }
 
 // Serve answers a request for which go-sdk has the handler.
 func (h *Host) Serve(ctx context.Context, req *request.Request) (result.Reply, error) {
@@ -48,7 +44,7 @@ func (h *Host) Serve(ctx context.Context, req *request.Request) (result.Reply, e
 			return result.Reply{}, err
 		}
 	}
-	ctx = context.WithValue(ctx, exchangeKey{}, ex)
+	ctx = ctxvalue.With(ctx, ex)
 	switch req.Message.Method {
 	case wire.CallTool:
 		return ex.callTool(ctx)
@@ -118,7 +114,7 @@ func (h *Host) Notify(ctx context.Context, req *request.Request) error {
 		defer req.Lease.Release()
 		defer ex.release()
 		defer close(handled)
-		ctx := context.WithValue(context.WithoutCancel(ctx), exchangeKey{}, ex)
+		ctx := ctxvalue.With(context.WithoutCancel(ctx), ex)
 		_, err := ex.within(ctx, func(ctx context.Context) (_ result.Reply, err error) {
 			if err = wait(ctx, earlier); err == nil {
 				_, err = ex.forward(ctx, decoded)

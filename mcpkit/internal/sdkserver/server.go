@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // A Recipe says how to build a server.
@@ -96,7 +97,7 @@ func (r Recipe) send(next mcp.MethodHandler) mcp.MethodHandler {
 			return nil, err
 		}
 		// go-sdk knows the type of the result, so it does the decoding.
-		return next(context.WithValue(ctx, responseKey{}, response), method, req)
+		return next(ctxvalue.With(ctx, response), method, req)
 	}
 }
 

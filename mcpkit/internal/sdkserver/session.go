@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 	"github.com/mcpkit/mcpkit/mcpkit/store"
 )
 
@@ -94,8 +95,6 @@ func (s *Session) put(message jsonrpc.Message) {
 	}
 }
 
-type responseKey struct{}
-
 // connection keeps go-sdk's method names off Session.
 type connection struct{ session *Session }
 
@@ -122,7 +121,7 @@ func (c connection) Write(ctx context.Context, message jsonrpc.Message) error {
 	case *jsonrpc.Response:
 		c.session.answered <- struct{}{}
 	case *jsonrpc.Request:
-		if response, ok := ctx.Value(responseKey{}).(*jsonrpc.Response); ok && message.IsCall() {
+		if response, ok := ctxvalue.Lookup[*jsonrpc.Response](ctx); ok && message.IsCall() {
 			c.session.put(&jsonrpc.Response{ID: message.ID, Result: response.Result, Error: response.Error})
 		}
 	}

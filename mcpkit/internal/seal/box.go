@@ -14,12 +14,12 @@ func NewBox(purpose string, secrets [][]byte) (Box, error) {
 func (b Box) Seal(plain, bound []byte) string { return b.keys.seal(plain, bound) }
 
 // Open undoes [Box.Seal].
-func (b Box) Open(text string, bound []byte) ([]byte, bool) { return b.keys.open(text, bound) }
+func (b Box) Open(text string, bound []byte) ([]byte, bool) { return b.keys.open(nil, text, bound) }
 
 // Encrypt is [Box.Seal] for a store: it appends bytes to dst, with no format version.
 func (b Box) Encrypt(dst, plain, bound []byte) []byte { return b.keys[0].Seal(dst, nil, plain, bound) }
 
 // Decrypt undoes [Box.Encrypt]. stale is true if it took a secret other than the first.
 func (b Box) Decrypt(sealed, bound []byte) (plain []byte, stale, ok bool) {
-	return b.keys.decrypt(sealed, bound)
+	return b.keys.decrypt(nil, sealed, bound)
 }

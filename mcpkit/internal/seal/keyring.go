@@ -47,19 +47,20 @@ func (k keyring) seal(plain, bound []byte) string {
 	return encoding.EncodeToString(k[0].Seal([]byte{formatVersion}, nil, plain, bound))
 }
 
-func (k keyring) open(text string, bound []byte) ([]byte, bool) {
-	sealed, err := encoding.DecodeString(text)
+// open works in space, into which its result may point.
+func (k keyring) open(space []byte, text string, bound []byte) ([]byte, bool) {
+	sealed, err := encoding.AppendDecode(space[:0], []byte(text))
 	// The decoder skips line breaks; the length shows whether there were any.
 	if err != nil || len(sealed) == 0 || sealed[0] != formatVersion || encoding.EncodedLen(len(sealed)) != len(text) {
 		return nil, false
 	}
-	plain, _, ok := k.decrypt(sealed[1:], bound)
+	plain, _, ok := k.decrypt(sealed[len(sealed):], sealed[1:], bound)
 	return plain, ok
 }
 
-func (k keyring) decrypt(sealed, bound []byte) (plain []byte, stale, ok bool) {
+func (k keyring) decrypt(dst, sealed, bound []byte) (plain []byte, stale, ok bool) {
 	for i, key := range k {
-		if plain, err := key.Open(nil, nil, sealed, bound); err == nil {
+		if plain, err := key.Open(dst, nil, sealed, bound); err == nil {
 			return plain, i > 0, true
 		}
 	}

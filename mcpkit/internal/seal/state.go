@@ -63,7 +63,7 @@ func (s *States) Seal(state State, binding Binding) (string, error) {
 // Open fails for a state that was altered, or sealed for another request.
 func (s *States) Open(text string, binding Binding) (State, bool) {
 	var state State
-	plain, ok := s.keys.open(text, binding.digest())
+	plain, ok := s.keys.open(nil, text, binding.digest())
 	ok = ok && json.Unmarshal(plain, &state) == nil
 	return state, ok
 }

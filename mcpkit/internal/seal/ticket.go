@@ -93,7 +93,9 @@ func (t *Tickets) Open(ticket, owner string, now time.Time) (Session, error) {
 	if len(ticket) > MaxTicketBytes {
 		return Session{}, ErrUnknown
 	}
-	plain, ok := t.keys.open(ticket, t.bound)
+	space := wire.NewBuffer()
+	defer space.Free()
+	plain, ok := t.keys.open(space.B, ticket, t.bound)
 	if !ok {
 		return Session{}, ErrUnknown
 	}

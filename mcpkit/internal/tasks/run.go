@@ -300,9 +300,9 @@ func statusLine(text string) string {
 // silent is the outlet of a call that no client listens to.
 type silent struct{}
 
-func (silent) Hold()                            {}
-func (silent) Send([]byte) bool                 { return false }
-func (silent) Advance(_ float64, send func())   { send() }
-func (silent) CanChallenge() bool               { return false }
-func (silent) CanStream() bool                  { return false }
-func (silent) Open() (request.Connection, bool) { return request.Connection{}, false }
+func (silent) Hold()                          {}
+func (silent) Send([]byte) bool               { return false }
+func (silent) Advance(_ float64, send func()) { send() }
+func (silent) CanChallenge() bool             { return false }
+func (silent) CanStream() bool                { return false }
+func (silent) Open() (<-chan struct{}, bool)  { return nil, false }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,9 +29,12 @@ type connection struct {
 // Read counts headers as they arrive. Thousands of short lines take many times
 // their size once net/http has put them in a map.
 func (c *connection) Read(p []byte) (int, error) {
-	c.reads.begin(c.Conn.SetReadDeadline)
+	defer c.reads.users.Add(-1)
+	// After each request, net/http ends a read of its own with a deadline of long ago.
+	if at := c.reads.begin(c.Conn.SetReadDeadline); !at.IsZero() && at.Before(c.all.start) {
+		return 0, os.ErrDeadlineExceeded
+	}
 	n, err := c.Conn.Read(p)
-	c.reads.users.Add(-1)
 	if !c.serving.Load() {
 		if c.read += headerByteMemory*n + headerLineMemory*bytes.Count(p[:n], []byte("\n")); c.read > freeHeaderMemory {
 			c.all.charge(c, c.read-freeHeaderMemory)
@@ -82,9 +86,10 @@ func (d *deadline) set(at time.Time, apply func(time.Time) error) error {
 	return apply(at)
 }
 
-func (d *deadline) begin(apply func(time.Time) error) {
+func (d *deadline) begin(apply func(time.Time) error) time.Time {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.users.Add(1)
 	_ = apply(d.at) // the read or write fails too
+	return d.at
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // connections is a listener that bounds its connections, and the memory of their
@@ -156,16 +158,14 @@ func (cs *connections) charge(c *connection, memory int) {
 	}
 }
 
-type connectionKey struct{}
-
 func (cs *connections) context(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, cs.find(conn))
+	return ctxvalue.With(ctx, cs.find(conn))
 }
 
 // setExpendable says whether r's connection may be closed to make room. Each is
 // until its caller is known, whatever route it asks for.
 func setExpendable(r *http.Request, expendable bool) {
-	switch c, _ := r.Context().Value(connectionKey{}).(*connection); {
+	switch c := ctxvalue.Get[*connection](r.Context()); {
 	case c == nil:
 	case expendable:
 		c.expendable.Store(c.all.now())

@@ -48,6 +48,7 @@ type HTTP struct {
 	Routes map[string]http.Handler
 
 	servers       sync.Map // from *http.Server to the channel that closes with it
+	keepAlives    sync.Pool
 	warnOfWrapper sync.Once
 }
 
@@ -56,7 +57,6 @@ func (t *HTTP) Serves() bool { return t.Guard != nil || t.Anonymous != nil }
 
 func (t *HTTP) serveEndpoint(w http.ResponseWriter, r *http.Request) {
 	traceID := request.TraceIDOf(wire.First(r.Header, "Traceparent"), "")
-	r = r.WithContext(errboundary.WithTraceID(r.Context(), traceID))
 	out := t.newOutlet(w, r, traceID)
 	defer func() {
 		out.lease.End()
@@ -124,22 +124,23 @@ func (t *HTTP) authenticate(req *request.Request, out *outlet) error {
 	default:
 	}
 	r := req.HTTP
+	var principal auth.Principal
 	switch {
 	case !t.Serves():
 		panic(ErrNoVerifier)
 	case t.Guard == nil:
-		out.principal = t.Anonymous()
+		principal = t.Anonymous()
 	default:
 		out.dropConnectionIfUnread() // the guard writes its own refusal
 		out.guardsAnswer.ResponseWriter = out.w
 		var ok bool
-		if out.principal, ok = t.Guard.Authenticate(&out.guardsAnswer, r); !ok {
+		if principal, ok = t.Guard.Authenticate(&out.guardsAnswer, r); !ok {
 			out.abandon()
 			return refusal.Unauthenticated(out.guardsAnswer.status)
 		}
 		delete(out.w.Header(), "Connection")
 	}
-	t.identify(req, out.principal, func() netip.Addr { return ratelimit.Address(r, t.TrustedProxies) })
+	t.identify(req, principal, func() netip.Addr { return ratelimit.Address(r, t.TrustedProxies) })
 	out.lease = req.Lease
 	setExpendable(r, false)
 	return nil

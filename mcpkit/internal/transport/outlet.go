@@ -25,7 +25,6 @@ type outlet struct {
 	request.Progress
 	transport *HTTP
 	r         *http.Request
-	principal auth.Principal
 	lease     *gate.Lease
 	traceID   [1]string
 
@@ -63,31 +62,28 @@ func (o *outlet) SetTraceID(id string) {
 	}
 }
 
-func (o *outlet) Hold() { o.KeepAlive(o.transport.KeepAlive) }
+func (o *outlet) Hold() { o.KeepAlive(o.transport.KeepAlive, &o.transport.keepAlives) }
 
-func (o *outlet) Recheck(ctx context.Context) (auth.Principal, bool) {
+func (o *outlet) Recheck(caller auth.Principal) request.Recheck {
 	guard := o.transport.Guard
 	if guard == nil {
-		return o.principal, true
+		return nil
 	}
-	return guard.Recheck(ctx, guard.Credential(o.r, o.principal))
+	credential := guard.Credential(o.r, caller)
+	return func(ctx context.Context) (auth.Principal, bool) { return guard.Recheck(ctx, credential) }
 }
 
-func (o *outlet) Open() (request.Connection, bool) {
-	connection := request.Connection{Closing: o.transport.closingOf(o.r)} // before the client can see the stream
-	if guard := o.transport.Guard; guard != nil {
-		credential := guard.Credential(o.r, o.principal)
-		connection.Recheck = func(ctx context.Context) (auth.Principal, bool) { return guard.Recheck(ctx, credential) }
-	}
+func (o *outlet) Open() (<-chan struct{}, bool) {
+	closing := o.transport.closingOf(o.r) // before the client can see the stream
 	o.SetReadDeadline(time.Time{})
 	if !o.responder.Open() {
-		return connection, false
+		return nil, false
 	}
 	if o.r.Method == http.MethodGet {
 		o.Prime()
 	}
 	o.Hold()
-	return connection, true
+	return closing, true
 }
 
 // closingOf returns a channel that closes when r's http.Server shuts down, which
@@ -113,8 +109,8 @@ func (o *outlet) Finish(reply result.Reply) {
 		if reply.Ticket != "" {
 			header[wire.SessionHeader] = []string{reply.Ticket}
 		}
-		if guard := o.transport.Guard; guard != nil && reply.Scopes != nil {
-			header.Set("WWW-Authenticate", guard.ScopeChallenge(o.principal, reply.Scopes))
+		if guard := o.transport.Guard; guard != nil && reply.Challenge != nil {
+			header.Set("WWW-Authenticate", guard.ScopeChallenge(reply.Challenge.Caller, reply.Challenge.Needed))
 		}
 		if reply.RetryAfter > 0 {
 			header.Set("Retry-After", ratelimit.RetryAfter(reply.RetryAfter))

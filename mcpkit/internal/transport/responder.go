@@ -42,7 +42,7 @@ type responder struct {
 	mu        sync.Mutex
 	started   bool
 	closed    bool
-	keepAlive *time.Timer
+	keepAlive *keepAlive
 }
 
 // Init readies a responder. Each write gets writeTimeout for itself, so a
@@ -92,22 +92,6 @@ func (r *responder) SetReadDeadline(deadline time.Time) {
 	if r.hasDeadlines {
 		_ = r.control.SetReadDeadline(deadline)
 	}
-}
-
-// KeepAlive writes a comment at every interval until the answer is complete.
-func (r *responder) KeepAlive(interval time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.keepAlive != nil {
-		r.keepAlive.Stop()
-	}
-	r.keepAlive = time.AfterFunc(interval, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.takesStream && r.stream(comment) {
-			r.keepAlive.Reset(interval)
-		}
-	})
 }
 
 // Open starts the event stream, whatever the Accept header said.
@@ -187,9 +171,8 @@ func (r *responder) Close() (started bool) {
 
 func (r *responder) close() {
 	r.closed = true
-	if r.keepAlive != nil {
-		r.keepAlive.Stop()
-	}
+	r.keepAlive.stop()
+	r.keepAlive = nil
 }
 
 func (r *responder) stream(parts ...[]byte) bool {

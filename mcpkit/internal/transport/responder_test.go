@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,7 +102,7 @@ func TestNothingIsWrittenAfterCloseOrAFailedWrite(t *testing.T) {
 func TestKeepAlivesEachHaveADeadlineAndStopWithTheAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := start("*/*", 1)
-		r.KeepAlive(time.Hour)
+		r.KeepAlive(time.Hour, new(sync.Pool))
 		time.Sleep(3*time.Hour + 30*time.Minute)
 		finish(r, http.StatusOK, "{}")
 		time.Sleep(3 * time.Hour)

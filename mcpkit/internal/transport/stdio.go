@@ -245,9 +245,9 @@ func (o *lineOutlet) Hold()              { o.proceed() }
 func (o *lineOutlet) CanChallenge() bool { return true } // its JSON-RPC error says the same
 func (o *lineOutlet) CanStream() bool    { return true }
 
-func (o *lineOutlet) Open() (request.Connection, bool) {
+func (o *lineOutlet) Open() (<-chan struct{}, bool) {
 	o.proceed()
-	return request.Connection{}, true
+	return nil, true
 }
 
 func (o *lineOutlet) Send(message []byte) bool {
