@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/mcpkit/mcpkit/internal/issuer"
@@ -20,7 +21,7 @@ type settings struct {
 	rounds, connections, callers int
 	duration                     time.Duration
 	only, servers                *regexp.Regexp
-	profile                      string
+	profile, self, earlier       string
 }
 
 func main() {
@@ -41,6 +42,7 @@ func measureAll() (err error) {
 	flag.IntVar(&s.connections, "connections", 8, "connections, each with one request at a time")
 	flag.IntVar(&s.callers, "callers", 10_000, "distinct callers in the many-callers runs")
 	flag.StringVar(&s.profile, "cpuprofile", "", "write the last mcpkit server's CPU profile to this file")
+	flag.StringVar(&s.earlier, "earlier", "", "compare mcpkit with this `program`, which is the benchmark as an earlier commit builds it")
 	only := flag.String("work", "", "measure only the work whose `pattern` of \"name, era\" matches")
 	servers := flag.String("servers", "", "measure only the servers whose name matches this `pattern`")
 	flag.Parse()
@@ -51,6 +53,9 @@ func measureAll() (err error) {
 		return err
 	}
 
+	if s.self, err = os.Executable(); err != nil {
+		return err
+	}
 	tokens, err := issuer.Start()
 	if err != nil {
 		return err
@@ -58,18 +63,20 @@ func measureAll() (err error) {
 	defer tokens.Close()
 	b := &bench{settings: s, issuer: tokens}
 	results := results{}
-	trials := b.plan()
+	groups := b.plan()
 	for round := range s.rounds {
 		fmt.Fprintf(os.Stderr, "round %d of %d\n", round+1, s.rounds)
-		for _, t := range trials {
-			sample, err := b.measure(t)
+		for _, group := range groups {
+			samples, err := b.measure(group)
 			if err != nil {
-				return fmt.Errorf("%s, %s, on %s: %w", t.work.name, t.era, t.label(), err)
+				return fmt.Errorf("%s, %s: %w", group[0].work.name, group[0].era, err)
 			}
-			results[t] = append(results[t], sample)
+			for i, t := range group {
+				results[t] = append(results[t], samples[i])
+			}
 		}
 	}
-	return results.print(os.Stdout, trials)
+	return results.print(os.Stdout, slices.Concat(groups...))
 }
 
 // A trial is one kind of work on one server.
@@ -88,25 +95,30 @@ func (t trial) label() string {
 	return t.server
 }
 
-func (b *bench) plan() (trials []trial) {
+// plan groups the trials that are compared with each other.
+func (b *bench) plan() (groups [][]trial) {
+	add := func(group []trial) {
+		if group = slices.DeleteFunc(group, func(t trial) bool { return !b.servers.MatchString(t.label()) }); len(group) > 0 {
+			groups = append(groups, group)
+		}
+	}
 	for _, w := range allWork() {
 		for _, e := range []era{stateless, session} {
-			if w.abandoned > 0 && e == stateless {
+			if w.abandoned > 0 && e == stateless || !b.only.MatchString(w.name+", "+string(e)) {
 				continue
 			}
-			var candidates []trial
+			if b.earlier != "" {
+				add([]trial{{w, e, kit, 0}, {w, e, earlier, 0}})
+				continue
+			}
+			var group []trial
 			for _, server := range w.servers {
-				candidates = append(candidates, trial{w, e, server, 0})
+				group = append(group, trial{w, e, server, 0})
 			}
-			if w.manyCallers {
-				candidates = append(candidates, trial{w, e, kit, 1}, trial{w, e, kit, b.callers})
-			}
-			for _, t := range candidates {
-				if b.only.MatchString(w.name+", "+string(e)) && b.servers.MatchString(t.label()) {
-					trials = append(trials, t)
-				}
+			if add(group); w.manyCallers {
+				add([]trial{{w, e, kit, 1}, {w, e, kit, b.callers}})
 			}
 		}
 	}
-	return trials
+	return groups
 }

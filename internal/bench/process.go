@@ -41,15 +41,14 @@ type process struct {
 	log     *os.File
 }
 
-func startServer(spec serverSpec, cores string) (*process, error) {
-	self, selfErr := os.Executable()
+func startServer(program string, spec serverSpec, cores string) (*process, error) {
 	encoded, specErr := json.Marshal(spec)
 	// Audit records go to a real file.
 	log, logErr := os.CreateTemp("", "bench-log")
-	if err := errors.Join(selfErr, specErr, logErr); err != nil {
+	if err := errors.Join(specErr, logErr); err != nil {
 		return nil, err
 	}
-	p := &process{command: exec.Command("taskset", "-c", cores, self), log: log}
+	p := &process{command: exec.Command("taskset", "-c", cores, program), log: log}
 	p.command.Env, p.command.Stderr = append(os.Environ(), serverEnv+"="+string(encoded)), log
 	ask, askErr := p.command.StdinPipe()
 	answers, answersErr := p.command.StdoutPipe()

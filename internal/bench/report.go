@@ -27,12 +27,14 @@ func (r results) cpu(t trial) float64 {
 	return micros(median(r[t], func(s sample) time.Duration { return s.cpu }))
 }
 
-// baseline is what an mcpkit trial is compared with: the faster bare peer, the
-// same work from one caller, or for what only mcpkit does a plain call.
+// baseline is what an mcpkit trial is compared with: an earlier build, the faster
+// bare peer, the same work from one caller, or for what only mcpkit does a plain call.
 func (r results) baseline(t trial, trials []trial) (found trial, ok bool) {
 	for _, other := range trials {
 		var comparable bool
 		switch {
+		case other.server == earlier && other.work == t.work && other.era == t.era:
+			return other, true
 		case t.callers > 0:
 			comparable = other.work == t.work && other.callers == 1 && t.callers > 1
 		case len(t.work.servers) == 1:

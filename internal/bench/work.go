@@ -19,12 +19,13 @@ const (
 
 // The servers.
 const (
-	kit    = "mcpkit"
-	sdk    = "go-sdk"
-	sdkJWT = "go-sdk + JWT"
-	mcpGo  = "mcp-go"
-	mcpJWT = "mcp-go + JWT"
-	floor  = "net/http"
+	kit     = "mcpkit"
+	earlier = "mcpkit, earlier"
+	sdk     = "go-sdk"
+	sdkJWT  = "go-sdk + JWT"
+	mcpGo   = "mcp-go"
+	mcpJWT  = "mcp-go + JWT"
+	floor   = "net/http"
 )
 
 // A catalog says what a server offers.
