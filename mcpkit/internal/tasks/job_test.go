@@ -122,6 +122,22 @@ func TestWhatADeadReplicaLeavesEndsThoughNobodyAsks(t *testing.T) {
 	})
 }
 
+func TestADeadReplicasTaskEndsWhereAllTasksAreRequired(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		spec := long("export", mcpkit.ReadOnly)
+		spec.Task.Required = true
+		f.addWorker(spec)
+		a := f.start()
+		a.begin("export", object{"seconds": 500})
+		synctest.Wait()
+		a.cut.Store(true)
+		f.start()
+
+		time.Sleep(2*time.Minute + time.Second)
+		assert.Equal(t, []any{"tool_error"}, f.ends())
+	})
+}
+
 func TestAJobWhoseCallFailsIsStopped(t *testing.T) {
 	for name, c := range map[string]struct {
 		seconds int

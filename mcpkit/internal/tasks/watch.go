@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/mcpkit/mcpkit/auth"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/catalog"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/vault"
@@ -45,7 +44,7 @@ func (m *Manager) sweep() {
 		return
 	}
 	defer m.sweeper.Reset(watchEvery)
-	if m.Catalog().Tool(catalog.WaitTool) == nil {
+	if !m.Catalog().HasTasks() {
 		return
 	}
 	all, _ := m.listings.List(m.Life, everyone) // an outage has been logged
