@@ -50,14 +50,14 @@ func TestAnAdoptedToolsNotificationsAreMasked(t *testing.T) {
 	})
 }
 
-func callWith(bearer string) *outgoing.Call {
+func callWith(bearer string) context.Context {
 	return outgoing.NewContext(as("alice"), outgoing.New(user("alice").Owner(), http.Header{"Authorization": {"Bearer " + bearer}}))
 }
 
 func TestALogsKeysAndPointersAreMasked(t *testing.T) {
 	var log strings.Builder
 	token := bearerOf("alice")
-	callWith(token).Logger(slog.New(slog.NewJSONHandler(&log, nil))).WithGroup(token).Info("", token, 1, "body", struct{ Token *string }{&token})
+	outgoing.From(callWith(token)).Logger(slog.New(slog.NewJSONHandler(&log, nil))).WithGroup(token).Info("", token, 1, "body", struct{ Token *string }{&token})
 	assert.Equal(t, 3, strings.Count(log.String(), "[REDACTED]"), log.String())
 }
 

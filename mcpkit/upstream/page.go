@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	_ "embed" // for the page
 	"errors"
+	"html/template"
 	"net/http"
+	"sync"
 
 	"golang.org/x/oauth2"
 
@@ -33,7 +35,7 @@ type view struct {
 //go:embed page.html
 var pageSource string
 
-var page = website.Templates(pageSource).Lookup("connection")
+var page = sync.OnceValue(func() *template.Template { return website.Templates(pageSource).Lookup("connection") })
 
 func problem(status int, text string) *view {
 	return &view{status: status, Heading: "That did not work", Text: text, CanRetry: true}
@@ -53,7 +55,7 @@ func (s *accounts) route(handle func(http.ResponseWriter, *http.Request) (*view,
 		}
 		if v != nil {
 			v.Page = s.page
-			if s.Show(w, max(v.status, http.StatusOK), page, v.Heading, v) != nil {
+			if s.Show(w, max(v.status, http.StatusOK), page(), v.Heading, v) != nil {
 				http.Error(w, v.Text, http.StatusInternalServerError)
 			}
 		}

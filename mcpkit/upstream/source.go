@@ -54,18 +54,20 @@ func (c cached) atMostUntil(limit time.Time) cached {
 	return c
 }
 
-type sourceFunc func(context.Context, auth.Principal) (token string, expiry time.Time, err error)
+type sourceFunc func(context.Context, auth.Principal) (cached, error)
 
 func (f sourceFunc) token(ctx context.Context, caller auth.Principal, _ string) (cached, error) {
-	token, expiry, err := f(ctx, caller)
-	return untilExpiry(token, expiry), err
+	return f(ctx, caller)
 }
 
 // FromFunc returns a source that calls your own function, which might read a secrets
 // manager. The token is reused until shortly before expiry, or for a minute if expiry
 // is zero. If the caller has no credential, return [ErrNoCredential].
 func FromFunc(credential func(ctx context.Context, caller auth.Principal) (token string, expiry time.Time, err error)) Source {
-	return sourceFunc(credential)
+	return sourceFunc(func(ctx context.Context, caller auth.Principal) (cached, error) {
+		token, expiry, err := credential(ctx, caller)
+		return untilExpiry(token, expiry), err
+	})
 }
 
 // Login is implemented by *login.Server. It is an interface so that this package does
@@ -76,19 +78,17 @@ type Login interface {
 
 // FromLogin returns a source that uses the access token that the provider issued when
 // the caller signed in.
-func FromLogin(signIn Login) Source { return loginSource{signIn} }
-
-type loginSource struct{ signIn Login }
-
-func (s loginSource) token(ctx context.Context, caller auth.Principal, _ string) (cached, error) {
-	token, expiry, err := s.signIn.ProviderToken(ctx, caller)
-	switch {
-	case errors.Is(err, addon.ErrSignedOut):
-		return cached{}, ErrNoCredential
-	case err != nil:
-		return cached{}, ErrUnavailable.Because(err)
-	}
-	return untilExpiry(token, expiry).atMostUntil(time.Now().Add(storedFor)), nil
+func FromLogin(signIn Login) Source {
+	return sourceFunc(func(ctx context.Context, caller auth.Principal) (cached, error) {
+		token, expiry, err := signIn.ProviderToken(ctx, caller)
+		switch {
+		case errors.Is(err, addon.ErrSignedOut):
+			return cached{}, ErrNoCredential
+		case err != nil:
+			return cached{}, ErrUnavailable.Because(err)
+		}
+		return untilExpiry(token, expiry).atMostUntil(time.Now().Add(storedFor)), nil
+	})
 }
 
 // tokens is the cache of one client, and so of one audience.

@@ -20,7 +20,6 @@ import (
 	"sync"
 
 	"github.com/mcpkit/mcpkit/internal/weburl"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/addon"
 )
 
 // An Option changes a [Client].
@@ -45,8 +44,7 @@ func UnsafeAllowHTTP() Option { return func(t *transport) { t.plain = true } }
 // startup, share it between handlers, and make each request with the handler's context.
 //
 // If base or source is invalid, Client logs the reason to [slog.Default], and every
-// request fails with it. If source is from [FromLogin] or [Connect], mcpkit.New returns
-// the reason too, so create the client before you call that.
+// request fails with it.
 func Client(base string, source Source, options ...Option) *http.Client {
 	t := &transport{base: weburl.Parse(base), tokens: newTokens(source), header: "Authorization", prefix: "Bearer "}
 	for _, option := range options {
@@ -62,21 +60,9 @@ func Client(base string, source Source, options ...Option) *http.Client {
 		t.mistake = errors.New("upstream: the client has no Source")
 	}
 	if t.mistake != nil {
-		report(t.mistake, source)
+		slog.Error("an upstream client is invalid, so all of its requests will fail", "error", t.mistake)
 	}
 	return &http.Client{Transport: t}
-}
-
-// report makes a client's mistake known at start, since [Client] cannot return it.
-func report(mistake error, source Source) {
-	slog.Error("an upstream client is invalid, so all of its requests will fail", "error", mistake)
-	var part any = source
-	if login, ok := source.(loginSource); ok {
-		part = login.signIn
-	}
-	if attached, ok := part.(addon.Addon); ok {
-		addon.Defer(attached, mistake)
-	}
 }
 
 var sharedTransport = sync.OnceValue(func() http.RoundTripper {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"reflect"
-	"sync"
 
 	"github.com/mcpkit/mcpkit/auth"
 )
@@ -24,32 +22,13 @@ func In(v auth.Verifier) (found []Addon) {
 	return found
 }
 
-var deferred sync.Map // from an Addon to its mistake
-
-// Defer has [Attach] report a mistake in something that is built on a, and whose
-// constructor cannot return an error. Only the first mistake is kept.
-func Defer(a Addon, mistake error) {
-	if reflect.ValueOf(a).Comparable() {
-		deferred.LoadOrStore(a, mistake)
-	}
-}
-
-func takeDeferred(a Addon) error {
-	if !reflect.ValueOf(a).Comparable() { // a team's own struct that embeds an add-on may be no key
-		return nil
-	}
-	found, _ := deferred.LoadAndDelete(a)
-	mistake, _ := found.(error)
-	return mistake
-}
-
 // Attach attaches each add-on, and joins their parts.
 func Attach(host Host, addons []Addon) (Parts, error) {
 	all := Parts{Routes: map[string]http.Handler{}, Accounts: map[string]Connected{}}
 	var mistakes []error
 	for _, a := range addons {
 		parts, err := a.Attach(host)
-		mistakes = append(mistakes, err, takeDeferred(a))
+		mistakes = append(mistakes, err)
 		for route, handler := range parts.Routes {
 			if all.Routes[route] != nil {
 				return all, fmt.Errorf("two parts of the server would both answer at %s", route)
