@@ -16,10 +16,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpkit/mcpkit/auth"
+	"github.com/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/internal/scope"
 	"github.com/mcpkit/mcpkit/internal/weburl"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/dispatch"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/logguard"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/transport"

@@ -2,11 +2,14 @@ package ratelimit
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"strconv"
 	"time"
+
+	"github.com/mcpkit/mcpkit/internal/iprange"
 )
 
 // RetryAfter formats d for a Retry-After header, as a whole number of seconds that
@@ -40,7 +43,7 @@ type MiddlewareConfig struct {
 // Middleware limits the requests that reach next. A request over the limit gets
 // HTTP 429 with a Retry-After header. If the store fails, the request gets 503
 // rather than passing uncounted. Middleware returns an error if the rate or the
-// quota is invalid.
+// quota is invalid, or if every address is a trusted proxy.
 func Middleware(config MiddlewareConfig, next http.Handler) (http.Handler, error) {
 	template := Charge{
 		Bucket: cmp.Or(config.Name, "http"),
@@ -52,6 +55,9 @@ func Middleware(config MiddlewareConfig, next http.Handler) (http.Handler, error
 	}
 	if err := template.Validate(); err != nil {
 		return nil, err
+	}
+	if iprange.CoverAll(config.TrustedProxies) {
+		return nil, errors.New("ratelimit: TrustedProxies includes every address, which would let any client forge its own; list only your proxies")
 	}
 	if config.Store == nil {
 		config.Store = NewMemory(MemoryConfig{})

@@ -116,6 +116,9 @@ func TestMiddlewareHasAFiniteDefault(t *testing.T) {
 func TestMiddlewareReportsAnInvalidLimit(t *testing.T) {
 	_, err := ratelimit.Middleware(ratelimit.MiddlewareConfig{Quota: ratelimit.Quota{Limit: 5}}, noContent)
 	assert.ErrorContains(t, err, "Quota.Window")
+	halves := []netip.Prefix{netip.MustParsePrefix("0.0.0.0/1"), netip.MustParsePrefix("128.0.0.0/1")}
+	_, err = ratelimit.Middleware(ratelimit.MiddlewareConfig{TrustedProxies: halves}, noContent)
+	assert.ErrorContains(t, err, "every address")
 }
 
 func TestRetryAfterRoundsUp(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/internal/weburl"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/iprange"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/transport"
 )
