@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpkit/mcpkit/envelope"
 	"github.com/mcpkit/mcpkit/internal/errtree"
+	"github.com/mcpkit/mcpkit/internal/sdkerror"
 )
 
 // Middleware adds the error boundary to a plain go-sdk server; pass it to
@@ -75,7 +75,7 @@ func runsHandler(method string) bool {
 func sdkRefusal(method string, err error) *jsonrpc.Error {
 	wrapped := find[*jsonrpc.Error](err)
 	if wrapped == nil || wrapped == err || find[*Error](err) != nil || //nolint:errorlint // a bare one needs no help
-		method == "tools/call" || method == "resources/read" || method == "prompts/get" {
+		method == "tools/call" || method == "resources/read" || method == "prompts/get" && !refusesParams(err) {
 		return nil
 	}
 	switch wrapped.Code {
@@ -85,14 +85,18 @@ func sdkRefusal(method string, err error) *jsonrpc.Error {
 	return nil
 }
 
+func refusesParams(err error) (refuses bool) {
+	_ = Catch(func() error { refuses = sdkerror.Refusal(err) != nil; return nil }) // an error's own methods can panic
+	return refuses
+}
+
 // toolError returns the error that go-sdk has turned into result, if any.
 func toolError(result *mcp.CallToolResult) error {
 	err := result.GetError()
 	if err == nil || find[*Error](err) != nil {
 		return err
 	}
-	// go-sdk marks its own validation errors by nothing but their words.
-	if problem, ok := strings.CutPrefix(errtree.Describe(err), `validating "arguments": `); ok {
+	if problem, ok := sdkerror.InvalidArguments(errtree.Describe(err)); ok {
 		return Fields(Invalid, "The arguments are not valid. Correct them and call again.", Field{Problem: problem})
 	}
 	return err

@@ -42,7 +42,7 @@ func connect(t *testing.T, book *logbook, stateless bool) *mcp.ClientSession {
 	mcp.AddTool(server, &mcp.Tool{Name: "fail"}, func(_ context.Context, _ *mcp.CallToolRequest, in input) (*mcp.CallToolResult, any, error) {
 		return nil, nil, fail(in.How)
 	})
-	server.AddPrompt(&mcp.Prompt{Name: "fail"}, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+	server.AddPrompt(&mcp.Prompt{Name: "fail", Arguments: []*mcp.PromptArgument{{Name: "how", Required: true}}}, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 		return nil, fail(req.Params.Arguments["how"])
 	})
 	server.AddResourceTemplate(&mcp.ResourceTemplate{Name: "fail", URITemplate: "fail:{how}"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
@@ -107,4 +107,7 @@ func TestMiddlewareLeavesProtocolAndValidationErrorsReadable(t *testing.T) {
 	assert.Regexp(t, `(?s)arguments are not valid.*how.*string`, result.Content[0].(*mcp.TextContent).Text)
 	assert.Equal(t, 1, strings.Count(book.String(), "\n"))
 	assert.Contains(t, book.String(), "method=resources/subscribe", "the client got other words")
+
+	_, err = session.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "fail"})
+	assert.EqualValues(t, jsonrpc.CodeInvalidParams, code(err), "a required argument is missing")
 }

@@ -61,6 +61,7 @@ func serveTwins(t *testing.T, era string) (kit, bare *rawClient) {
 		return &mcp.CallToolResult{Meta: mcp.Meta{"example.com/count": in.Count}, IsError: in.Done, Content: []mcp.Content{
 			&mcp.TextContent{Text: in.Title},
 			&mcp.TextContent{Text: in.Title, Annotations: &mcp.Annotations{Priority: 0.5}},
+			&mcp.TextContent{Text: in.Title, Meta: mcp.Meta{"example.com/part": 3}},
 			&mcp.ImageContent{MIMEType: "image/png", Data: []byte(in.Title)},
 			&mcp.ResourceLink{URI: "notes://1", Name: in.Title},
 			&mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "notes://1", Text: in.Title}},

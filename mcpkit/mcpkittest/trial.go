@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mcpkit/mcpkit/auth"
+	"github.com/mcpkit/mcpkit/internal/sdkerror"
 	"github.com/mcpkit/mcpkit/mcpkit"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/validate"
 )
@@ -158,7 +159,7 @@ func (tr *trial) callOnce(as auth.Principal, tool definition, args Args) (outcom
 
 // breaksSchema reports whether the server withheld a result for its shape.
 func (tr *trial) breaksSchema(o outcome) bool {
-	return o.err != nil && (strings.Contains(o.err.Error(), "OutputSchema") || strings.Contains(o.err.Error(), "validating tool output"))
+	return o.err != nil && (strings.Contains(o.err.Error(), "OutputSchema") || sdkerror.InvalidOutput(o.err.Error()))
 }
 
 func (tr *trial) checkOutputSchema(tool definition, o outcome) {

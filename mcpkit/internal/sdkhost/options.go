@@ -1,7 +1,6 @@
 package sdkhost
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -64,9 +63,9 @@ func (h *Host) mergeOptions() (*mcp.ServerOptions, error) {
 	return merged, nil
 }
 
-// overlay copies every option that is set, so that one which a newer go-sdk
+// overlay copies every field that is set, so that one which a newer go-sdk
 // adds is not lost.
-func overlay(into, from *mcp.ServerOptions) {
+func overlay[T any](into, from *T) {
 	target := reflect.ValueOf(into).Elem()
 	for field, value := range reflect.ValueOf(from).Elem().Fields() {
 		if field.IsExported() && !value.IsZero() {
@@ -89,11 +88,11 @@ func both[R any](first, second func(context.Context, R)) func(context.Context, R
 }
 
 func mergeCapabilities(into, from *mcp.ServerCapabilities) {
-	into.Tools, into.Prompts = cmp.Or(from.Tools, into.Tools), cmp.Or(from.Prompts, into.Prompts)
-	into.Resources, into.Completions = cmp.Or(from.Resources, into.Resources), cmp.Or(from.Completions, into.Completions)
-	if into.Experimental == nil {
-		into.Experimental, into.Extensions = map[string]any{}, map[string]any{}
+	experimental, extensions := map[string]any{}, map[string]any{}
+	for _, c := range []*mcp.ServerCapabilities{into, from} {
+		maps.Copy(experimental, c.Experimental)
+		maps.Copy(extensions, c.Extensions)
 	}
-	maps.Copy(into.Experimental, from.Experimental)
-	maps.Copy(into.Extensions, from.Extensions)
+	overlay(into, from)
+	into.Experimental, into.Extensions = experimental, extensions
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/sdkserver"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
 )
 
 const (
@@ -64,21 +65,17 @@ func (h *Host) build(audience string) (*sdkserver.Server, error) {
 
 // listenTo opens a session that only hears of changes to a server's lists.
 func listenTo(server *sdkserver.Server) (*sdkserver.Session, error) {
-	return server.Connect("", nil, new(sdkserver.Peer))
+	return server.Connect("", stateOf(wire.Client{}, wire.Implemented.Negotiate("")), new(sdkserver.Peer))
 }
 
-// stateOf describes a request's client to go-sdk.
-func stateOf(req *request.Request) *mcp.ServerSessionState {
-	client, version := req.Client(), req.Message.Version
-	if req.Session != nil {
-		version = req.Session.Version
+// stateOf describes a client to go-sdk.
+func stateOf(client wire.Client, version string) *mcp.ServerSessionState {
+	params := &mcp.InitializeParams{ProtocolVersion: version, Capabilities: client.SDKCapabilities()}
+	if !wire.Stateless(version) || client.Name != "" || client.Version != "" {
+		params.ClientInfo = &mcp.Implementation{Name: client.Name, Version: client.Version}
 	}
 	return &mcp.ServerSessionState{
-		InitializeParams: &mcp.InitializeParams{
-			ProtocolVersion: version,
-			Capabilities:    client.SDKCapabilities(),
-			ClientInfo:      &mcp.Implementation{Name: client.Name, Version: client.Version},
-		},
+		InitializeParams:          params,
 		InitializedParams:         &mcp.InitializedParams{},
 		NegotiatedProtocolVersion: version,
 		LogLevel:                  "debug", // the client's level is applied on the way out
@@ -102,7 +99,7 @@ func (h *Host) open(req *request.Request) (_ *exchange, err error) {
 	}
 	var state *mcp.ServerSessionState // initialize makes its own
 	if req.Stateless {
-		state = stateOf(req)
+		state = stateOf(req.Message.Client, req.Message.Version)
 	}
 	if ex.session, err = ex.session.Connect(req.Channel, state, nil); err != nil {
 		if ex.entry != nil {
@@ -150,7 +147,7 @@ func (m maker) Connect(server *sdkserver.Server) (*sdkserver.Session, error) {
 	if req.HTTP == nil {
 		peer.Present = req.Present
 	}
-	return server.Connect(req.Session.ID, stateOf(req), peer)
+	return server.Connect(req.Session.ID, stateOf(req.Session.Client, req.Session.Version), peer)
 }
 
 // hold keeps the server for a handler, which may outlast its request. It

@@ -26,6 +26,9 @@ type Inspection struct {
 // Inspect runs register on servers of its own, to learn what it offers, and
 // which of the given custom methods it has.
 func Inspect(identity *mcp.Implementation, options mcp.ServerOptions, register func(*mcp.Server), methods []string) (*Inspection, error) {
+	if err := checkForAdoptedCode(); err != nil {
+		return nil, err
+	}
 	options.KeepAlive, options.Logger, options.SetCacheable, options.SupportedProtocolVersions = 0, nil, nil, nil
 	probe, err := Recipe{Identity: identity, Options: options, Register: register}.open()
 	if err != nil {

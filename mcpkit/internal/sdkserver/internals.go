@@ -1,7 +1,8 @@
 package sdkserver
 
-// This file holds all that mcpkit assumes of go-sdk beyond its documented API.
-// Each assumption has a check, which runs at start and as a test of its name.
+// This file holds all that mcpkit assumes of go-sdk beyond its documented API,
+// with the forms of error in package sdkerror. Each assumption has a check, which
+// runs at start and as a test of its name.
 
 import (
 	"cmp"
@@ -25,6 +26,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/internal/sdkerror"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/catalog"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
 )
@@ -32,19 +34,31 @@ import (
 // testedVersions are those of go-sdk that pass the checks.
 const testedVersions = "v1.9.1"
 
-var assumptions = []struct {
+type assumption struct {
 	name  string
 	holds func() bool
-}{
-	{"Server.ResourceUpdated logs the URI", updatesAreLogged},
-	{"a refusal of params wraps one fixed error", refusalsAreRecognised},
-	{"a typed tool reports an argument that it cannot decode", undecodedArgumentsAreRecognised},
-	{"a custom method's request can be made from its parts", customRequestsCanBeMade},
-	{"a request to the client is written with its sender's context", responsesComeBack},
 }
 
+var (
+	ofAnyServer = []assumption{
+		{"a refusal of params wraps one fixed error", refusalsAreRecognised},
+		{"a request to the client is written with its sender's context", responsesComeBack},
+	}
+	ofAdoptedCode = []assumption{
+		{"Server.ResourceUpdated logs the URI", updatesAreLogged},
+		{"a typed tool reports arguments and results that do not fit", misfitsAreRecognised},
+		{"a custom method's request can be made from its parts", customRequestsCanBeMade},
+		{"a change to a server shows in its fields", changesShow},
+	}
+)
+
 // CheckInternals fails if an importer has chosen a go-sdk that breaks an assumption.
-var CheckInternals = sync.OnceValue(func() error {
+// [Inspect] checks those that only adopted code needs.
+var CheckInternals = sync.OnceValue(func() error { return check(ofAnyServer) })
+
+var checkForAdoptedCode = sync.OnceValue(func() error { return check(ofAdoptedCode) })
+
+func check(assumptions []assumption) error {
 	for _, assumption := range assumptions {
 		var holds bool
 		if _ = errboundary.Catch(func() error { holds = assumption.holds(); return nil }); !holds {
@@ -53,7 +67,7 @@ var CheckInternals = sync.OnceValue(func() error {
 		}
 	}
 	return nil
-})
+}
 
 // trial runs a check on a server of its own.
 func trial(register func(*mcp.Server), check func(*Session) bool) bool {
@@ -106,10 +120,10 @@ func updatesAreLogged() bool {
 
 // invalidParams is the unexported error that go-sdk wraps to refuse params. It
 // is got by provoking one.
-var invalidParams = sync.OnceValue(func() (cause error) {
+var invalidParams = sync.OnceValue(func() (cause *jsonrpc.Error) {
 	trial(func(*mcp.Server) {}, func(s *Session) bool {
 		_, err := Query[*mcp.CompleteResult](s, wire.Complete, &mcp.CompleteParams{})
-		cause = errors.Unwrap(err)
+		cause = sdkerror.Refusal(err)
 		return true
 	})
 	return cause
@@ -118,7 +132,7 @@ var invalidParams = sync.OnceValue(func() (cause error) {
 // UnwrapRefusal makes go-sdk's own refusals protocol errors again. Any other
 // wrapped one may be an upstream server's, and stays masked.
 func UnwrapRefusal(err error) error {
-	if cause := errors.Unwrap(err); cause != nil && cause == invalidParams() && strings.HasPrefix(err.Error(), cause.Error()) { //nolint:errorlint // Is would match any error with the code
+	if cause := sdkerror.Refusal(err); cause != nil && cause == invalidParams() {
 		return wire.Error(jsonrpc.CodeInvalidParams, err.Error())
 	}
 	return err
@@ -148,8 +162,9 @@ func UndecodedArgument(err error, arguments any) (errboundary.Field, bool) {
 		quoted := strings.HasPrefix(misfit.Value, `"`) || strings.HasSuffix(misfit.Value, " overflows")
 		return errboundary.Field{Path: misfit.Field, Problem: problem}, quoted && has(arguments, strings.Split(misfit.Field, "."))
 	}
-	switch text := err.Error(); {
-	case strings.HasPrefix(text, `validating "arguments": `):
+	text := err.Error()
+	switch _, invalid := sdkerror.InvalidArguments(text); {
+	case invalid:
 		return errboundary.Field{Problem: text}, true
 	case strings.HasPrefix(text, "slog: level string "), strings.HasPrefix(text, "math/big: cannot unmarshal "):
 		path, found := quotedIn(text, arguments, "")
@@ -193,21 +208,26 @@ func quotedIn(text string, tree any, at string) (path string, found bool) {
 	return path, found
 }
 
-func undecodedArgumentsAreRecognised() bool {
+func misfitsAreRecognised() bool {
 	type input struct {
 		At time.Time `json:"at"`
 	}
 	return trial(func(s *mcp.Server) {
-		mcp.AddTool(s, &mcp.Tool{Name: "t"}, func(context.Context, *mcp.CallToolRequest, input) (*mcp.CallToolResult, any, error) {
-			return nil, nil, nil
+		tool := &mcp.Tool{Name: "t", OutputSchema: json.RawMessage(`{"type":"object","required":["a"]}`)}
+		mcp.AddTool(s, tool, func(context.Context, *mcp.CallToolRequest, input) (*mcp.CallToolResult, struct{}, error) {
+			return nil, struct{}{}, nil
 		})
 	}, func(s *Session) bool {
+		call := func(arguments string) (*mcp.CallToolResult, error) {
+			return Query[*mcp.CallToolResult](s, wire.CallTool, &mcp.CallToolParamsRaw{Name: "t", Arguments: json.RawMessage(arguments)})
+		}
 		recognised := func(arguments string) bool {
-			answer, _ := Query[*mcp.CallToolResult](s, wire.CallTool, &mcp.CallToolParamsRaw{Name: "t", Arguments: json.RawMessage(arguments)})
+			answer, _ := call(arguments)
 			_, ok := UndecodedArgument(answer.GetError(), map[string]any{"at": ""})
 			return ok
 		}
-		return recognised(`{"at":"2026-01-31"}`) && recognised(`{"at":1}`)
+		_, err := call(`{"at":"2026-01-31T09:30:00Z"}`)
+		return recognised(`{"at":"2026-01-31"}`) && recognised(`{"at":1}`) && sdkerror.InvalidOutput(err.Error())
 	})
 }
 
@@ -283,7 +303,7 @@ func forgetsServer(server *mcp.Server, register func(*mcp.Server)) func() bool {
 
 // insides are the parts of a server that show at once whether it has changed.
 // go-sdk's own notice comes 10 ms late, and a listing costs time for each tool.
-// If they are not found, servers are listed for each call, and fewer are lent.
+// A server without adopted code never changes, and does without them if need be.
 type insides struct {
 	mu             *sync.Mutex
 	middleware     [2]*unsafe.Pointer // the outermost that sends, and that receives
@@ -342,15 +362,23 @@ func (in *insides) stamp() (now stamp) {
 }
 
 var changesShow = sync.OnceValue(func() bool {
-	tool := &mcp.Tool{Name: "t", InputSchema: catalog.AnyObject}
-	changes := []func(*mcp.Server){
-		func(s *mcp.Server) { s.AddTool(tool, nil) },
-		func(s *mcp.Server) { s.AddPrompt(&mcp.Prompt{Name: "p"}, nil) },
-		func(s *mcp.Server) { s.AddResource(&mcp.Resource{URI: "a://b"}, nil) },
-		func(s *mcp.Server) { s.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "a://{b}"}, nil) },
-		func(s *mcp.Server) { s.AddSendingMiddleware(catchPanics(nil)) },
-		func(s *mcp.Server) { s.AddReceivingMiddleware(catchPanics(nil)) },
+	var changes []func(*mcp.Server)
+	for _, name := range []string{"a", "a", "b"} { // the second is a replacement
+		changes = append(changes,
+			func(s *mcp.Server) { s.AddTool(&mcp.Tool{Name: name, InputSchema: catalog.AnyObject}, nil) },
+			func(s *mcp.Server) { s.AddPrompt(&mcp.Prompt{Name: name}, nil) },
+			func(s *mcp.Server) { s.AddResource(&mcp.Resource{URI: name + "://x"}, nil) },
+			func(s *mcp.Server) { s.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: name + "://{x}"}, nil) },
+			func(s *mcp.Server) { s.AddSendingMiddleware(catchPanics(nil)) },
+			func(s *mcp.Server) { s.AddReceivingMiddleware(catchPanics(nil)) },
+		)
 	}
+	changes = append(changes,
+		func(s *mcp.Server) { s.RemoveTools("b") },
+		func(s *mcp.Server) { s.RemovePrompts("b") },
+		func(s *mcp.Server) { s.RemoveResources("b://x") },
+		func(s *mcp.Server) { s.RemoveResourceTemplates("b://{x}") },
+	)
 	return errboundary.Catch(func() error {
 		server := &Server{sdk: mcp.NewServer(&mcp.Implementation{}, nil)}
 		server.sdk.AddReceivingMiddleware(func(inner mcp.MethodHandler) mcp.MethodHandler { server.Inner = inner; return inner })
@@ -361,7 +389,7 @@ var changesShow = sync.OnceValue(func() bool {
 		s.Close() // it is not needed for listing, and would be told of each change
 		_ = s.SDK.Wait()
 		in := findInsides(server.sdk)
-		for _, change := range slices.Concat(changes, changes) { // the second of each is a replacement
+		for _, change := range changes {
 			before := in.stamp()
 			change(server.sdk)
 			changed := in.stamp()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,10 +16,9 @@ import (
 )
 
 func TestWhatIsAssumedOfGoSDK(t *testing.T) {
-	for _, assumption := range assumptions {
+	for _, assumption := range slices.Concat(ofAnyServer, ofAdoptedCode) {
 		t.Run(assumption.name, func(t *testing.T) { assert.True(t, assumption.holds()) })
 	}
-	t.Run("a change to a server shows in its insides", func(t *testing.T) { assert.True(t, changesShow()) })
 }
 
 func TestTheErrorNamesTheGoSDKInUse(t *testing.T) {
