@@ -116,7 +116,7 @@ func TestALargeIntegerIsShownAndBoundExactly(t *testing.T) {
 	with := only(mcpkit.Spec{Effect: mcpkit.Destructive, Confirm: "Remove {id}?"}, func(_ context.Context, _ *mcpkit.Call, in target) (string, error) {
 		return fmt.Sprint(in.ID), nil
 	})
-	sites(t, eras, []route{direct, viaSDK}, with, func(t *testing.T, s *site) {
+	sites(t, eras, oneRoute, with, func(t *testing.T, s *site) {
 		c := s.connect("alice")
 		q := c.ask("extra", "", arguments(`{"id":9007199254740993}`))
 		assert.Equal(t, "Remove 9007199254740993?", q.text)

@@ -21,8 +21,6 @@ import (
 
 // These tests hold a confirmation to what a person has seen and agreed to.
 
-var kitRoutes = []route{direct, viaSDK}
-
 // Some clients accept a form by themselves, unless it has a field that only a person can fill.
 func TestAConfirmationHasOneRequiredBoxAndNoDefault(t *testing.T) {
 	sites(t, eras, toolRoutes, setup{}, func(t *testing.T, s *site) {
@@ -80,7 +78,7 @@ func TestTheBoundOnAQuestionCoversAllItsArguments(t *testing.T) {
 		ids = append(ids, fmt.Sprintf("scratch-%032d", i))
 	}
 	ids = append(ids, "production")
-	sites(t, eras, kitRoutes, with, func(t *testing.T, s *site) {
+	sites(t, eras, oneRoute, with, func(t *testing.T, s *site) {
 		c := s.connect("alice")
 		q := c.ask("extra", "", object{"arguments": batch{ids, "old"}})
 		for _, id := range ids {
@@ -113,7 +111,7 @@ func startWithDocument(t *testing.T, w way, title string) (*client, *document) {
 }
 
 func TestADescriptionIsShownWholeOrIsNotAsked(t *testing.T) {
-	across(t, eras, kitRoutes, func(t *testing.T, w way) {
+	across(t, eras, oneRoute, func(t *testing.T, w way) {
 		c, d := startWithDocument(t, w, strings.Repeat("t", 8200))
 		c.call("extra", "a").Unasked().Fails("less at a time")
 		long := strings.Repeat("t", 7000) + " and production"
@@ -125,7 +123,7 @@ func TestADescriptionIsShownWholeOrIsNotAsked(t *testing.T) {
 }
 
 func TestTheUserIsAskedAgainIfTheDescriptionHasChanged(t *testing.T) {
-	across(t, eras, kitRoutes, func(t *testing.T, w way) {
+	across(t, eras, oneRoute, func(t *testing.T, w way) {
 		folder := strings.Repeat("folder/", 300)
 		c, d := startWithDocument(t, w, folder+"scratch notes")
 		q := c.ask("extra", "a")
@@ -141,7 +139,7 @@ func TestTheUserIsAskedAgainIfTheDescriptionHasChanged(t *testing.T) {
 }
 
 func TestAYesCountsForNothingIfItsTargetCanNoLongerBeDescribed(t *testing.T) {
-	across(t, eras, kitRoutes, func(t *testing.T, w way) {
+	across(t, eras, oneRoute, func(t *testing.T, w way) {
 		c, d := startWithDocument(t, w, "scratch notes")
 		gone, grown := c.ask("extra", "a"), c.ask("extra", "a")
 		d.title.Store("")

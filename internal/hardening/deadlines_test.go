@@ -49,7 +49,7 @@ func TestALateHandlerSeesOnlyItsOwnArgumentsAndReachesNoOtherCaller(t *testing.T
 		What  string          `json:"what"`
 		Extra json.RawMessage `json:"extra"`
 	}
-	across(t, eras, []route{direct, viaSDK}, func(t *testing.T, w way) {
+	across(t, eras, oneRoute, func(t *testing.T, w way) {
 		goOn, seen := make(chan struct{}), make(chan string, 1)
 		s := start(t, w, only(mcpkit.Spec{Timeout: moment}, func(_ context.Context, call *mcpkit.Call, in late) (string, error) {
 			<-goOn

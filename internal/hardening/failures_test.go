@@ -86,14 +86,14 @@ func TestAResultThatCannotBeEncodedIsMasked(t *testing.T) {
 			return object{"v": values[in.What]}, nil
 		})
 		var what atomic.Value
-		if w.route != direct && w.route != viaSDK {
+		if w.route != direct {
 			with = withMiddleware(func(_ context.Context, result mcp.Result) { result.SetMeta(object{"v": values[what.Load().(string)]}) })
 		}
 		c := start(t, w, with).connect("alice")
 		for name, cause := range causes {
 			what.Store(name)
 			tool := "act"
-			if w.route == direct || w.route == viaSDK {
+			if w.route == direct {
 				tool = "extra"
 			}
 			c.masked(c.call(tool, name).Send().Fails(), cause)

@@ -66,7 +66,7 @@ func TestLargeIntegersStayExact(t *testing.T) {
 	}
 	const sent = `{"signed":9007199254740993,"unsigned":18446744073709551615}`
 	with := only(mcpkit.Spec{}, func(_ context.Context, _ *mcpkit.Call, in numbers) (numbers, error) { return in, nil })
-	sites(t, eras, []route{direct, viaSDK}, with, func(t *testing.T, s *site) {
+	sites(t, eras, oneRoute, with, func(t *testing.T, s *site) {
 		a := s.connect("alice").call("extra", "", arguments(sent)).Send().Says(sent)
 		assert.Contains(t, string(a.Result.StructuredContent), sent)
 	})

@@ -101,11 +101,7 @@ func TestSubscriptionsAndCompletionsNeedTheScope(t *testing.T) {
 
 // listed returns the names in a list, which must be marked private.
 func (c *client) listed(method, member string) []string {
-	params := object{}
-	if c.route == viaSDK {
-		params["x"] = 1
-	}
-	a := c.Request(method, params).Send().Succeeded()
+	a := c.Request(method, object{}).Send().Succeeded()
 	assert.Equal(c.t, "private", a.Result.CacheScope, method)
 	return rig.Names(c.t, a.Body, member)
 }

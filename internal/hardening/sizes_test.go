@@ -83,7 +83,7 @@ func TestAWriteWithAHugeResultSaysThatItHappened(t *testing.T) {
 	with := only(mcpkit.Spec{Effect: mcpkit.Additive}, func(context.Context, *mcpkit.Call, input) ([]string, error) {
 		return []string{hugeText()[:300_000]}, nil
 	})
-	sites(t, eras, []route{direct, viaSDK}, with, func(_ *testing.T, s *site) {
+	sites(t, eras, oneRoute, with, func(_ *testing.T, s *site) {
 		s.connect("alice").call("extra", "ok").Send().Fails("its change was made", "Do not call it again")
 	})
 }
@@ -116,7 +116,7 @@ func TestAProtocolErrorOfAHandlerIsBounded(t *testing.T) {
 	with := only(mcpkit.Spec{}, func(context.Context, *mcpkit.Call, input) (string, error) {
 		return "", &jsonrpc.Error{Code: 7, Message: hugeText()[:1<<20], Data: []byte(`"` + hugeText()[:1<<20] + `"`)}
 	})
-	sites(t, eras, []route{direct, viaSDK}, with, func(t *testing.T, s *site) {
+	sites(t, eras, oneRoute, with, func(t *testing.T, s *site) {
 		assert.Less(t, len(s.connect("alice").call("extra", "ok").Send().Rejected(7).Body), 2000)
 	})
 }

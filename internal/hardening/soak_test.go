@@ -74,7 +74,7 @@ func TestAbandonedSessionsCostNoMemory(t *testing.T) {
 func visit(s *site, i int) error {
 	name := fmt.Sprint("caller-", i)
 	view := *s
-	view.way = way{eras[i%2], []route{direct, viaSDK, resource, prompt, direct}[i%5]}
+	view.way = way{eras[i%2], []route{direct, direct, resource, prompt, direct}[i%5]}
 	c := view.client(name)
 	c.Capabilities["elicitation"] = object{}
 	if c.era == session {

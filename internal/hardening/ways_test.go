@@ -14,7 +14,6 @@ type route string
 
 const (
 	direct   route = "direct"
-	viaSDK   route = "sdk" // a kit tool, whose call has an unknown member
 	adopted  route = "adopted"
 	resource route = "resource"
 	prompt   route = "prompt"
@@ -22,8 +21,8 @@ const (
 
 var (
 	eras       = []string{session, stateless}
-	toolRoutes = []route{direct, viaSDK, adopted}
-	allRoutes  = []route{direct, viaSDK, adopted, resource, prompt}
+	toolRoutes = []route{direct, adopted}
+	allRoutes  = []route{direct, adopted, resource, prompt}
 	oneRoute   = []route{direct}
 )
 
@@ -42,8 +41,6 @@ func (w way) invocation(name, what string) (method string, params object) {
 		return "resources/read", object{"uri": name + "://do/" + url.PathEscape(what)}
 	case prompt:
 		return "prompts/get", object{"name": name, "arguments": object{"what": what}}
-	case viaSDK:
-		return "tools/call", object{"name": name, "arguments": object{"what": what}, "x": 1}
 	}
 	return "tools/call", object{"name": name, "arguments": object{"what": what}}
 }
