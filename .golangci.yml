@@ -64,6 +64,18 @@ linters:
         beneath-request:
           files: ["**/mcpkit/internal/{gate}/*.go"]
           deny: [{pkg: github.com/mcpkit/mcpkit/mcpkit/internal/request}]
+        beneath-outgoing:
+          files: ["**/mcpkit/internal/**", "!**/mcpkit/internal/{transport,dispatch,tasks,sdkhost,sdkserver,pipeline,hub,catalog,result,request,gate,outgoing}/**"]
+          deny: [{pkg: github.com/mcpkit/mcpkit/mcpkit/internal/outgoing}]
+        beneath-addons:
+          files: ["**/mcpkit/internal/**", "!**/mcpkit/internal/{transport,dispatch,tasks,sdkhost,sdkserver,pipeline,hub,catalog,result,request,gate,outgoing,website,addon,vault}/**"]
+          deny:
+            - pkg: github.com/mcpkit/mcpkit/mcpkit/internal/website
+            - pkg: github.com/mcpkit/mcpkit/mcpkit/internal/addon
+            - pkg: github.com/mcpkit/mcpkit/mcpkit/internal/vault
+        beneath-mcpkit:
+          files: ["**/mcpkit/internal/**", "!$test"]
+          deny: [{pkg: github.com/mcpkit/mcpkit/mcpkit$}]
     revive:
       rules:
         - name: exported
