@@ -78,8 +78,8 @@ func NewGuard(cfg GuardConfig) (*Guard, error) {
 // failed. The cause of a 500 goes only to the log.
 func (g *Guard) Authenticate(w http.ResponseWriter, r *http.Request) (Principal, bool) {
 	ctx := r.Context()
-	if id := w.Header()[errboundary.TraceHeader]; len(id) == 1 { // the log must name the id that the client is given
-		ctx = errboundary.WithTraceID(ctx, id[0])
+	if w != nil && len(w.Header()[errboundary.TraceHeader]) == 1 { // the log must name the id that the client is given
+		ctx = errboundary.WithTraceID(ctx, w.Header()[errboundary.TraceHeader][0])
 	}
 	var p Principal
 	token, err := g.router.tokenOf(r.Header)

@@ -86,7 +86,7 @@ func (r *Recorder) write(ctx context.Context, message, name string, req *request
 	}
 	now := time.Now()
 	record := slog.NewRecord(now, slog.LevelInfo, message, 0)
-	record.AddAttrs(
+	attrs := append(make([]slog.Attr, 0, 11),
 		slog.String("tool", name),
 		slog.String("caller", req.LoggedCaller()),
 		slog.String("trace_id", errboundary.TraceID(ctx)),
@@ -98,12 +98,13 @@ func (r *Recorder) write(ctx context.Context, message, name string, req *request
 		{"tenant", caller.Tenant}, {"subject", caller.Subject}, {"client", caller.ClientID}, {"reason", outcome.Reason}, {"refusal", outcome.Refusal},
 	} {
 		if field[1] != "" {
-			record.AddAttrs(slog.String(field[0], field[1]))
+			attrs = append(attrs, slog.String(field[0], field[1]))
 		}
 	}
 	if outcome.Code != 0 {
-		record.AddAttrs(slog.Int64("code", outcome.Code))
+		attrs = append(attrs, slog.Int64("code", outcome.Code))
 	}
+	record.AddAttrs(attrs...)
 	request.AuditFieldsOf(ctx).AddTo(&record)
 	return handler.Handle(ctx, record)
 }

@@ -86,9 +86,6 @@ func (d *Dispatcher) answer(ctx context.Context, offer *Offer, req *request.Requ
 		call, err := d.admit(ctx, offer, req)
 		if admitted = err == nil; admitted {
 			if reply, err = d.route(ctx, offer, req, call); err == nil {
-				if call == nil && reply.Message != nil { // _meta, completions and custom methods pass no other mask
-					reply.Message.B = req.Outgoing.MaskJSON(reply.Message.B)
-				}
 				err = pipeline.HoldReply(req, &reply, offer.writes(req))
 			}
 		}
@@ -127,20 +124,28 @@ func (d *Dispatcher) admit(ctx context.Context, offer *Offer, req *request.Reque
 	if entry.Problem == nil && !req.Lease.Full() {
 		tool, entry.Problem = offer.screen(req)
 	}
-	if entry.Problem == nil && tool != nil && !tool.Adopted {
+	kit := entry.Problem == nil && tool != nil && !tool.Adopted
+	if kit && d.RemoteStore {
 		call = d.Pipeline.NewCall(req, tool, tool.Bind)
-		if d.RemoteStore {
-			entry.Bill = call.Prepay(ctx)
-		}
+		entry.Bill = call.Prepay(ctx)
 	}
 	// The store's verdict is worth waiting for: it knows whether the session has ended.
-	return call, req.Lease.Admit(context.WithoutCancel(ctx), entry)
+	if err := req.Lease.Admit(context.WithoutCancel(ctx), entry); err != nil || !kit || call != nil {
+		return call, err
+	}
+	return d.Pipeline.NewCall(req, tool, tool.Bind), nil
 }
 
 // route gives a request to the owner of its method: mcpkit itself, or go-sdk's
 // handlers.
 func (d *Dispatcher) route(ctx context.Context, offer *Offer, req *request.Request, call *pipeline.Call) (result.Reply, error) {
 	m, encoder := &req.Message, d.Pipeline.Format.For(req)
+	masked := func(reply result.Reply, err error) (result.Reply, error) {
+		if reply.Message != nil { // _meta, completions and custom methods pass no other mask
+			reply.Message.B = req.Outgoing.MaskJSON(reply.Message.B)
+		}
+		return reply, err
+	}
 	switch {
 	case call != nil:
 		req.Out.Hold()
@@ -160,11 +165,11 @@ func (d *Dispatcher) route(ctx context.Context, offer *Offer, req *request.Reque
 	case m.Method == wire.Ping:
 		return encoder.Members(), nil
 	case m.Method == wire.Initialize:
-		return d.initialize(ctx, offer, req)
+		return masked(d.initialize(ctx, offer, req))
 	case offer.Catalog.ServesTask(req):
-		return d.Tasks.Serve(ctx, req)
+		return masked(d.Tasks.Serve(ctx, req))
 	case offer.Catalog.Method(m.Method) != nil:
-		return d.serveMethod(ctx, req, offer.Catalog.Method(m.Method))
+		return masked(d.serveMethod(ctx, req, offer.Catalog.Method(m.Method)))
 	case offer.Host.Adopts: // its middleware sees the next two
 	case m.Method == wire.ListTools && m.Cursor == "":
 		return encoder.List("tools", catalog.Listings(offer.Catalog.KitTools, req), offer.cacheHintFor(req)), nil
@@ -172,7 +177,7 @@ func (d *Dispatcher) route(ctx context.Context, offer *Offer, req *request.Reque
 		return encoder.Members(offer.instructions(req), offer.discovery, offer.cacheHintFor(req)), nil
 	}
 	req.Out.Hold()
-	return offer.Host.Serve(ctx, req)
+	return masked(offer.Host.Serve(ctx, req))
 }
 
 // initialize opens a session, and keeps nothing: all of it is in the id.

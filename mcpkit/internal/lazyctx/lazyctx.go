@@ -14,28 +14,36 @@ import (
 // that of [context.WithDeadlineCause]. It must not be copied.
 type Context struct {
 	Parent context.Context
-	Until  time.Time
-	Late   error // the cause once Until has passed
+	// Until takes effect once Done has been called, which its setter must do in time.
+	Until time.Time
+	Late  error // the cause once Until has passed
 
-	mu       sync.Mutex
-	early    error // the cause of a Cancel that came first
+	mu       sync.Mutex // held by the callers of idle and made
+	early    error      // the cause of a Cancel that came first
 	standard context.Context
 	cancel   context.CancelCauseFunc
 }
 
 // Cancel ends c. One that has a deadline takes no cause but nil.
 func (c *Context) Cancel(cause error) {
-	_ = c.Err() // an earlier end keeps its own cause
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.standard != nil {
+	switch {
+	case c.standard == nil && c.early != nil:
+	case c.idle():
+		c.early = cmp.Or(cause, context.Canceled)
+	default: // an earlier end keeps its own cause
+		c.made()
 		c.cancel(cause)
-	} else {
-		c.early = cmp.Or(c.early, cause, context.Canceled)
 	}
 }
 
-// made returns the standard context. The caller holds the mutex.
+// idle reports that c has not ended, and that nothing waits for it.
+func (c *Context) idle() bool {
+	return c.standard == nil && c.early == nil && c.Parent.Err() == nil
+}
+
+// made returns the standard context.
 func (c *Context) made() context.Context {
 	switch {
 	case c.standard != nil:
@@ -62,7 +70,7 @@ func (c *Context) Done() <-chan struct{} {
 func (c *Context) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.standard == nil && c.early == nil && c.Parent.Err() == nil && (c.Until.IsZero() || time.Until(c.Until) > 0) {
+	if c.idle() {
 		return nil
 	}
 	return c.made().Err()

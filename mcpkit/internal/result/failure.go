@@ -86,7 +86,7 @@ func (e Encoder) failure(ctx context.Context, log *slog.Logger, err error) Reply
 		reply.Outcome.Kind = ToolError
 	} else {
 		cause := failure.RPCError()
-		reply = e.protocolError(e.statusOf(cause), cause)
+		reply = e.protocolError(e.statusOf(cause), e.bound(cause))
 	}
 	switch {
 	case failure.Protocol == ErrSessionEnded:
@@ -130,7 +130,11 @@ func madeOf(err error, causes []error) bool {
 }
 
 func (e Encoder) refusal(refused *refusal.Error) Reply {
-	reply := e.protocolError(refused.Status, refused.Cause)
+	cause := refused.Cause
+	if refused.RetryAfter == 0 { // the others come in floods, and have only the server's own words
+		cause = e.bound(cause)
+	}
+	reply := e.protocolError(refused.Status, cause)
 	reply.Outcome.Refusal, reply.Outcome.Reason, reply.RetryAfter = refused.Guard, refused.Reason, refused.RetryAfter
 	return reply
 }
@@ -151,18 +155,23 @@ func (e Encoder) statusOf(cause *jsonrpc.Error) int {
 	return http.StatusOK
 }
 
-func (e Encoder) protocolError(status int, cause *jsonrpc.Error) Reply {
+// bound returns cause masked, escaped and cut.
+func (e Encoder) bound(cause *jsonrpc.Error) *jsonrpc.Error {
 	secrets := e.newMasker(0)
 	bounded := jsonrpc.Error{Code: cause.Code, Message: envelope.Line(secrets.pieces(cause.Message), maxMessageBytes)}
 	if len(cause.Data) <= e.resultBytes {
 		bounded.Data = secrets.json(cause.Data)
 	}
+	return &bounded
+}
+
+func (e Encoder) protocolError(status int, cause *jsonrpc.Error) Reply {
 	id := e.req.Message.ID
 	if e.req.Message.Kind == wire.Response {
 		id = "" // that id is one of the server's
 	}
 	buffer := wire.NewBuffer()
-	buffer.B = wire.AppendError(buffer.B, id, &bounded)
+	buffer.B = wire.AppendError(buffer.B, id, cause)
 	return Reply{Status: status, Message: buffer, Outcome: Outcome{Kind: ProtocolError, Code: cause.Code}}
 }
 

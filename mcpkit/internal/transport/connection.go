@@ -29,12 +29,7 @@ type connection struct {
 // Read counts headers as they arrive. Thousands of short lines take many times
 // their size once net/http has put them in a map.
 func (c *connection) Read(p []byte) (int, error) {
-	defer c.reads.users.Add(-1)
-	// After each request, net/http ends a read of its own with a deadline of long ago.
-	if at := c.reads.begin(c.Conn.SetReadDeadline); !at.IsZero() && at.Before(c.all.start) {
-		return 0, os.ErrDeadlineExceeded
-	}
-	n, err := c.Conn.Read(p)
+	n, err := c.reads.use(c.Conn.SetReadDeadline, c.Conn.Read, p)
 	if !c.serving.Load() {
 		if c.read += headerByteMemory*n + headerLineMemory*bytes.Count(p[:n], []byte("\n")); c.read > freeHeaderMemory {
 			c.all.charge(c, c.read-freeHeaderMemory)
@@ -44,9 +39,7 @@ func (c *connection) Read(p []byte) (int, error) {
 }
 
 func (c *connection) Write(p []byte) (int, error) {
-	c.writes.begin(c.Conn.SetWriteDeadline)
-	defer c.writes.users.Add(-1)
-	return c.Conn.Write(p)
+	return c.writes.use(c.Conn.SetWriteDeadline, c.Conn.Write, p)
 }
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
@@ -70,7 +63,7 @@ func (c *connection) SetDeadline(t time.Time) error {
 }
 
 // A deadline reaches the socket only for a read or a write. Each request sets
-// eleven, of which three are used, and each would move a timer.
+// about ten, of which two are used, and each would move a timer.
 type deadline struct {
 	mu    sync.Mutex
 	at    time.Time
@@ -86,10 +79,19 @@ func (d *deadline) set(at time.Time, apply func(time.Time) error) error {
 	return apply(at)
 }
 
-func (d *deadline) begin(apply func(time.Time) error) time.Time {
+// longAgo is later than the deadline with which net/http, after each request,
+// ends a read of its own.
+var longAgo = time.Unix(2, 0)
+
+func (d *deadline) use(apply func(time.Time) error, transfer func([]byte) (int, error), p []byte) (int, error) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
+	if !d.at.IsZero() && d.at.Before(longAgo) {
+		d.mu.Unlock()
+		return 0, os.ErrDeadlineExceeded
+	}
 	d.users.Add(1)
-	_ = apply(d.at) // the read or write fails too
-	return d.at
+	defer d.users.Add(-1)
+	_ = apply(d.at) // the transfer fails too
+	d.mu.Unlock()
+	return transfer(p)
 }

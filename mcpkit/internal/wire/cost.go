@@ -34,7 +34,7 @@ func Cost(data []byte) int {
 
 // count notes the token that comes next, and refuses one value too many.
 func (s *scanner) count(kind jsontext.Kind) {
-	if s.maxDepth == Unlimited || len(s.data) < maxValues || kind == '}' || kind == ']' {
+	if kind == '}' || kind == ']' {
 		return
 	}
 	if within, read := s.decoder.StackIndex(s.decoder.StackDepth()); within == '{' && read%2 == 0 {

@@ -77,7 +77,7 @@ func Error(code int64, message string) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: message}
 }
 
-var portableName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var portableName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // PortableName reports whether every client takes name as a tool's name.
-func PortableName(name string) bool { return portableName.MatchString(name) }
+func PortableName(name string) bool { return len(name) <= 64 && portableName.MatchString(name) }

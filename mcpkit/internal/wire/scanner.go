@@ -30,7 +30,8 @@ type scanner struct {
 	data     []byte
 	scratch  []byte // for unquoting
 	maxDepth int
-	values   int // members and items read so far
+	counts   bool // there can be too many values
+	values   int  // members and items read so far
 	objects  int
 	err      *jsonrpc.Error
 }
@@ -42,6 +43,7 @@ func newScanner(data []byte, maxDepth int) *scanner {
 	s.source = *bytes.NewBuffer(data) // jsontext reads a Buffer without copying
 	s.decoder.Reset(&s.source)
 	s.data, s.maxDepth, s.values, s.objects, s.err = data, maxDepth, 0, 0, nil
+	s.counts = maxDepth != Unlimited && len(data) >= maxValues
 	return s
 }
 
@@ -65,17 +67,20 @@ func (s *scanner) fail(code int64, message string) {
 	}
 }
 
-// ok words a decoder's error without its JSON pointer, which a client chooses.
 func (s *scanner) ok(err error) bool {
-	if err == nil {
-		return true
+	if err != nil {
+		s.malformed(err)
 	}
+	return err == nil
+}
+
+// malformed words a decoder's error without its JSON pointer, which a client chooses.
+func (s *scanner) malformed(err error) {
 	reason := "the JSON ends early"
 	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is && !errors.Is(err, io.ErrUnexpectedEOF) {
 		reason = fmt.Sprintf("invalid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
 	}
 	s.fail(jsonrpc.CodeParseError, reason)
-	return false
 }
 
 func (s *scanner) offset() int { return int(s.decoder.InputOffset()) }
@@ -96,7 +101,10 @@ func (s *scanner) peek() jsontext.Kind { return s.decoder.PeekKind() }
 
 func (s *scanner) token() {
 	kind := s.peek()
-	if s.count(kind); kind == '0' {
+	if s.counts {
+		s.count(kind)
+	}
+	if kind == '0' {
 		if number, err := s.decoder.ReadValue(); s.ok(err) && !modest(number) {
 			s.fail(jsonrpc.CodeInvalidRequest, "a number has over 400 digits, or an exponent beyond 400")
 		}
@@ -123,7 +131,9 @@ func modest(number []byte) bool {
 // value reads the next value, whatever it is.
 func (s *scanner) value() []byte {
 	if s.peek() == '"' {
-		s.count('"')
+		if s.counts {
+			s.count('"')
+		}
 		raw, err := s.decoder.ReadValue()
 		if !s.ok(err) {
 			return nil
