@@ -69,19 +69,19 @@ type entry struct {
 	ctx     context.Context
 	record  slog.Record
 	settled atomic.Bool // by whichever side is first
-	written chan error
-	timer   *time.Timer
+	err     error
+	written *worker.Latch
 	run     func()
 }
 
 func (g *Guard) newEntry() *entry {
 	e, ok := g.entries.Get().(*entry)
 	if !ok {
-		e = &entry{written: make(chan error, 1), timer: time.NewTimer(tick)}
+		e = &entry{written: worker.NewLatch()}
 		e.run = func() {
-			err := e.handler.write(e.ctx, e.record)
+			e.err = e.handler.write(e.ctx, e.record)
 			if g.written.Add(1); e.settled.CompareAndSwap(false, true) {
-				e.written <- err
+				e.written.Open()
 			} else if g.late.Add(-1) == 0 {
 				e.handler.reportDropped(e.ctx)
 			}
@@ -103,14 +103,11 @@ func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	g.workers.Go(e.run)
 	seen := g.written.Load()
 	for ticks, silent := 0, 0; !g.Stalled() && ticks < maxTicks && silent < silentTicks; ticks++ {
-		e.timer.Reset(tick)
-		select {
-		case err := <-e.written:
-			e.timer.Stop()
+		if e.written.Wait(tick) {
+			err := e.err
 			e.ctx, e.record = nil, slog.Record{}
 			g.entries.Put(e)
 			return err
-		case <-e.timer.C:
 		}
 		if written := g.written.Load(); written == seen {
 			silent++

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/result"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/worker"
 )
 
 var (
@@ -56,23 +57,19 @@ func (p *Pipeline) Within(parent context.Context, req *request.Request, d Deadli
 
 	req.Lease.Hold()
 	p.workers.Go(j.run)
-	j.timer.Reset(min(limit, quick))
-	select {
-	case <-j.done:
-		j.timer.Stop()
-	case <-j.timer.C:
+	if !j.done.Wait(min(limit, quick)) {
 		clock.start()
 		select {
-		case <-j.done:
+		case <-j.done.Opened():
 		case <-ctx.Done():
 			if j.settled.CompareAndSwap(false, true) {
 				return result.Reply{}, context.Cause(ctx)
 			}
-			<-j.done
+			<-j.done.Opened()
 		}
 	}
 	reply, err := j.reply, j.err
-	*j = job{run: j.run, done: j.done, timer: j.timer}
+	*j = job{run: j.run, done: j.done}
 	p.jobs.Put(j)
 	if ctx.Err() != nil {
 		p.LogLate(ctx, req, err) // however the handler words it, the cause is the context's
@@ -90,15 +87,14 @@ type job struct {
 	err     error
 	settled atomic.Bool // by whichever side is first
 	run     func()
-	done    chan struct{}
-	timer   *time.Timer
+	done    *worker.Latch
 }
 
 func (p *Pipeline) newJob() *job {
 	if j, ok := p.jobs.Get().(*job); ok {
 		return j
 	}
-	j := &job{done: make(chan struct{}, 1), timer: time.NewTimer(quick)}
+	j := &job{done: worker.NewLatch()}
 	j.run = func() {
 		j.err = errExited
 		defer func() {
@@ -106,7 +102,7 @@ func (p *Pipeline) newJob() *job {
 				p.LogLate(j.ctx, j.req, j.err)
 			}
 			j.req.Lease.Release()
-			j.done <- struct{}{}
+			j.done.Open()
 		}()
 		j.err = errboundary.Catch(func() (err error) {
 			j.reply, err = j.work(j.ctx)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
 )
 
 // freeHeaderMemory is what each connection's headers may take uncounted.
@@ -18,6 +20,8 @@ type connection struct {
 	net.Conn
 	all           *connections
 	reads, writes deadline
+	held          *wire.Buffer                  // see gather
+	session       atomic.Pointer[openedSession] // of its last request that had one
 
 	expendable atomic.Int64 // since when it has served no known caller, or zero
 	used       atomic.Bool
@@ -39,7 +43,39 @@ func (c *connection) Read(p []byte) (int, error) {
 }
 
 func (c *connection) Write(p []byte) (int, error) {
-	return c.writes.use(c.Conn.SetWriteDeadline, c.Conn.Write, p)
+	if c.held != nil && len(c.held.B) == 0 && len(p) <= httpBuffer {
+		c.held.B = append(c.held.B, p...)
+		return len(p), nil
+	}
+	return c.writes.use(c.Conn.SetWriteDeadline, c.send, p)
+}
+
+func (c *connection) send(p []byte) (int, error) {
+	held := c.held
+	if held == nil {
+		return c.Conn.Write(p)
+	}
+	c.held = nil
+	defer held.Free()
+	n, err := (&net.Buffers{held.B, p}).WriteTo(c.Conn)
+	return max(int(n)-len(held.B), 0), err
+}
+
+// httpBuffer is how much of an answer net/http writes before the rest.
+const httpBuffer = 4 << 10
+
+// gather sends the first two writes that write causes in one system call.
+func (c *connection) gather(write func()) {
+	c.held = wire.NewBuffer()
+	defer func() {
+		if c.held != nil && len(c.held.B) > 0 {
+			if _, err := c.Write(nil); err != nil { // net/http takes those bytes as sent
+				_ = c.Close()
+			}
+		}
+		c.held = nil
+	}()
+	write()
 }
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.

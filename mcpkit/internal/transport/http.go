@@ -13,7 +13,6 @@ import (
 	"github.com/mcpkit/mcpkit/errboundary"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
-	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/wire"
 	"github.com/mcpkit/mcpkit/ratelimit"
 )
@@ -166,20 +165,4 @@ func (t *HTTP) readMessage(req *request.Request, out *outlet) error {
 		return nil
 	}
 	return t.openSession(req)
-}
-
-func (t *HTTP) openSession(req *request.Request) error {
-	tickets := req.HTTP.Header[wire.SessionHeader]
-	if len(tickets) != 1 || tickets[0] == "" {
-		return errNoSession
-	}
-	session, err := t.Tickets.Open(tickets[0], req.Owner, req.Start)
-	switch {
-	case errors.Is(err, seal.ErrNotOwner):
-		return errNotOwner
-	case err != nil:
-		return refusal.ErrUnknownSession
-	}
-	req.Session, req.Channel = &session, session.ID
-	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // selfMeasured is how long a body net/http measures by itself, rather than chunk.
@@ -31,6 +33,7 @@ var (
 type responder struct {
 	w            http.ResponseWriter
 	control      http.ResponseController
+	socket       *connection // nil unless w writes straight to it
 	flushes      bool
 	bypassed     bool // a flush goes around some wrapper, straight to the connection
 	hasDeadlines bool
@@ -51,6 +54,9 @@ func (r *responder) Init(w http.ResponseWriter, req *http.Request, writeTimeout 
 	r.w, r.control, r.writeTimeout = w, *http.NewResponseController(w), writeTimeout
 	r.inspect(w)
 	r.multiplexed = req.ProtoMajor > 1
+	if _, wrapper := w.(interface{ Unwrap() http.ResponseWriter }); !wrapper && r.hasDeadlines && !r.multiplexed {
+		r.socket = ctxvalue.Get[*connection](req.Context())
+	}
 	for _, accept := range req.Header["Accept"] {
 		accept = strings.ToLower(accept)
 		anything := strings.Contains(accept, "*/*")
@@ -153,7 +159,9 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 		r.started = true
 		r.arm()
 		r.w.WriteHeader(status)
-		if len(message) > 0 {
+		if r.socket != nil && len(message) > httpBuffer {
+			r.socket.gather(func() { _, _ = r.w.Write(message); _ = r.control.Flush() })
+		} else if len(message) > 0 {
 			_, _ = r.w.Write(message)
 		}
 		return
