@@ -146,9 +146,9 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 	switch {
 	case r.started && len(message) == 0:
 	case status == http.StatusOK && len(message) == 0:
-		r.stream(comment)
+		r.write(comment)
 	case r.started || status == http.StatusOK && !r.takesJSON:
-		r.stream(eventStart, message, eventEnd)
+		r.write(eventStart, message, eventEnd)
 	default:
 		if len(message) > 0 {
 			r.w.Header()["Content-Type"] = jsonType
@@ -166,7 +166,7 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 		}
 		return
 	}
-	r.arm() // for the end of the stream, which net/http writes
+	r.arm() // net/http sends the last event, together with the end of the stream
 }
 
 // Close ends all writing, and reports whether any has been done.
@@ -184,6 +184,19 @@ func (r *responder) close() {
 }
 
 func (r *responder) stream(parts ...[]byte) bool {
+	if !r.write(parts...) {
+		return false
+	}
+	defer r.rest()
+	// A failed flush shows at the next write, and ends the request's context.
+	if r.takesStream = r.takesStream && r.CanStream(); r.flushes { // a wrapper may start to compress only now
+		_ = r.control.Flush()
+	}
+	return r.takesStream
+}
+
+// write adds to the event stream, and leaves the deadline set for a flush.
+func (r *responder) write(parts ...[]byte) bool {
 	if r.closed {
 		return false
 	}
@@ -193,18 +206,13 @@ func (r *responder) stream(parts ...[]byte) bool {
 		header["Content-Type"], header["Cache-Control"], header["X-Accel-Buffering"] = streamType, streamCache, no
 	}
 	r.arm()
-	defer r.rest()
 	for _, part := range parts {
 		if _, err := r.w.Write(part); err != nil {
 			r.close()
 			return false
 		}
 	}
-	// A failed flush shows at the next write, and ends the request's context.
-	if r.takesStream = r.takesStream && r.CanStream(); r.flushes { // a wrapper may start to compress only now
-		_ = r.control.Flush()
-	}
-	return r.takesStream
+	return true
 }
 
 func (r *responder) arm() {
