@@ -71,20 +71,3 @@ func (t *HTTP) mayRead(lease *gate.Lease, length int) error {
 	lease.Reserve(wire.TextCost(length))
 	return lease.Restricted()
 }
-
-// What net/http keeps of a header's byte and of each of its lines, with as much
-// again that waits for the collector.
-const (
-	headerByteMemory = 3
-	headerLineMemory = 200
-)
-
-func headerMemory(r *http.Request) int {
-	memory := headerByteMemory * len(r.RequestURI)
-	for name, values := range r.Header {
-		for _, value := range values {
-			memory += headerLineMemory + headerByteMemory*(len(name)+len(value))
-		}
-	}
-	return memory
-}

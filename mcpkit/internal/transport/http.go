@@ -79,7 +79,7 @@ func (t *HTTP) serveEndpoint(w http.ResponseWriter, r *http.Request) {
 		req.Narrowing, req.Problem = request.NarrowingOf(r)
 	}
 	if req.Problem != nil && r.ProtoMajor == 1 { // it may now stall in its body
-		setExpendable(r, true)
+		out.conn.SetExpendable(true)
 	}
 	t.Handler(r.Context(), req, out)
 }
@@ -105,7 +105,7 @@ func (t *HTTP) read(req *request.Request, out *outlet) error {
 	}
 	err := refusal.BadMessage(t.Versions().Check(version))
 	if err == nil {
-		err = t.openSession(req)
+		err = t.openSession(req, out.conn)
 	}
 	switch {
 	case errors.Is(err, errNotOwner):
@@ -141,7 +141,7 @@ func (t *HTTP) authenticate(req *request.Request, out *outlet) error {
 	}
 	t.identify(req, principal, func() netip.Addr { return ratelimit.Address(r, t.TrustedProxies) })
 	out.lease = req.Lease
-	setExpendable(r, false)
+	out.conn.SetExpendable(false)
 	return nil
 }
 
@@ -164,5 +164,5 @@ func (t *HTTP) readMessage(req *request.Request, out *outlet) error {
 	case req.Stateless, req.Message.Method == wire.Initialize:
 		return nil
 	}
-	return t.openSession(req)
+	return t.openSession(req, out.conn)
 }

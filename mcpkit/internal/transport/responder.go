@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpkit/mcpkit/internal/ctxvalue"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/listener"
 )
 
 // selfMeasured is how long a body net/http measures by itself, rather than chunk.
@@ -33,7 +33,8 @@ var (
 type responder struct {
 	w            http.ResponseWriter
 	control      http.ResponseController
-	socket       *connection // nil unless w writes straight to it
+	conn         *listener.Conn // nil under an http.Server of the team's own
+	direct       bool           // w writes straight to conn
 	flushes      bool
 	bypassed     bool // a flush goes around some wrapper, straight to the connection
 	hasDeadlines bool
@@ -54,9 +55,9 @@ func (r *responder) Init(w http.ResponseWriter, req *http.Request, writeTimeout 
 	r.w, r.control, r.writeTimeout = w, *http.NewResponseController(w), writeTimeout
 	r.inspect(w)
 	r.multiplexed = req.ProtoMajor > 1
-	if _, wrapper := w.(interface{ Unwrap() http.ResponseWriter }); !wrapper && r.hasDeadlines && !r.multiplexed {
-		r.socket = ctxvalue.Get[*connection](req.Context())
-	}
+	_, wrapper := w.(interface{ Unwrap() http.ResponseWriter })
+	r.conn = listener.Of(req)
+	r.direct = r.conn != nil && !wrapper && r.hasDeadlines && !r.multiplexed
 	for _, accept := range req.Header["Accept"] {
 		accept = strings.ToLower(accept)
 		anything := strings.Contains(accept, "*/*")
@@ -159,8 +160,8 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 		r.started = true
 		r.arm()
 		r.w.WriteHeader(status)
-		if r.socket != nil && len(message) > httpBuffer {
-			r.socket.gather(func() { _, _ = r.w.Write(message); _ = r.control.Flush() })
+		if r.direct && len(message) > listener.HTTPBuffer {
+			r.conn.Gather(func() { _, _ = r.w.Write(message); _ = r.control.Flush() })
 		} else if len(message) > 0 {
 			_, _ = r.w.Write(message)
 		}

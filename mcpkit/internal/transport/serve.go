@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/mcpkit/mcpkit/mcpkit/internal/listener"
 )
 
 const (
@@ -15,9 +17,6 @@ const (
 	// idleTimeout is longer than load balancers keep idle connections, so that
 	// they close them first and never send a request into a closing one.
 	idleTimeout = 11 * time.Minute
-	// quiet is the silence after which no request is taken to be on its way.
-	quiet     = 250 * time.Millisecond
-	maxLinger = 2 * time.Second
 )
 
 // Listening says how to serve a listener.
@@ -32,8 +31,8 @@ type Listening struct {
 
 // Serve serves until ctx ends or the server stops. It then drains, and closes
 // the listener without losing a request.
-func (t *HTTP) Serve(ctx context.Context, listener net.Listener, l Listening) error {
-	conns := newConnections(listener, l.Connections, l.HeaderMemory)
+func (t *HTTP) Serve(ctx context.Context, inner net.Listener, l Listening) error {
+	conns := listener.New(inner, l.Connections, l.HeaderMemory)
 	server := &http.Server{
 		Handler:           l.Handler,
 		ReadHeaderTimeout: t.ReadTimeout,
@@ -41,8 +40,8 @@ func (t *HTTP) Serve(ctx context.Context, listener net.Listener, l Listening) er
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(t.Log.Handler(), slog.LevelWarn),
 		HTTP2:             &http.HTTP2Config{WriteByteTimeout: t.WriteTimeout}, // a stream's deadline cannot end a stalled connection
-		ConnState:         conns.track,
-		ConnContext:       conns.context,
+		ConnState:         conns.Track,
+		ConnContext:       conns.Context,
 
 		DisableGeneralOptionsHandler: true, // it reads a body with no deadline
 	}
@@ -55,11 +54,11 @@ func (t *HTTP) Serve(ctx context.Context, listener net.Listener, l Listening) er
 	case <-ctx.Done():
 	case <-t.Stopped:
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.DrainTimeout+maxLinger)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.DrainTimeout+listener.MaxLinger)
 	defer cancel()
 	drainErr := l.Drain(ctx)
-	conns.linger(ctx)
-	defer time.AfterFunc(quiet, conns.closeSilent).Stop()
+	conns.Linger(ctx)
+	defer time.AfterFunc(listener.Quiet, conns.CloseSilent).Stop()
 	if server.Shutdown(ctx) != nil {
 		_ = server.Close()
 	}

@@ -3,7 +3,7 @@ package transport
 import (
 	"errors"
 
-	"github.com/mcpkit/mcpkit/internal/ctxvalue"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/listener"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
@@ -19,15 +19,14 @@ type openedSession struct {
 
 // openSession decrypts the session id, unless the connection's last request had
 // the same. Whether the session has ended is for the store to say, each time.
-func (t *HTTP) openSession(req *request.Request) error {
+func (t *HTTP) openSession(req *request.Request, c *listener.Conn) error {
 	tickets := req.HTTP.Header[wire.SessionHeader]
 	if len(tickets) != 1 || tickets[0] == "" {
 		return errNoSession
 	}
 	var last *openedSession
-	c := ctxvalue.Get[*connection](req.Present)
 	if c != nil {
-		last = c.session.Load()
+		last, _ = c.Memo.Load().(*openedSession)
 	}
 	if last == nil || last.by != t.Tickets || last.ticket != tickets[0] || last.owner != req.Owner || !req.Start.Before(last.Expires) {
 		session, err := t.Tickets.Open(tickets[0], req.Owner, req.Start)
@@ -37,8 +36,9 @@ func (t *HTTP) openSession(req *request.Request) error {
 		case err != nil:
 			return refusal.ErrUnknownSession
 		}
-		if last = (&openedSession{t.Tickets, tickets[0], req.Owner, session}); c != nil {
-			c.session.Store(last)
+		last = &openedSession{t.Tickets, tickets[0], req.Owner, session}
+		if c != nil {
+			c.Memo.Store(last)
 		}
 	}
 	req.Session, req.Channel = &last.Session, last.ID

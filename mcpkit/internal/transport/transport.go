@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpkit/mcpkit/auth"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/gate"
+	"github.com/mcpkit/mcpkit/mcpkit/internal/listener"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/outgoing"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/refusal"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/request"
@@ -52,7 +53,7 @@ func (c *Config) identify(req *request.Request, principal auth.Principal, addres
 	var header http.Header
 	var memory int
 	if req.HTTP != nil {
-		header, memory = req.HTTP.Header, headerMemory(req.HTTP)
+		header, memory = req.HTTP.Header, listener.HeaderMemory(req.HTTP)
 	}
 	req.Lease, req.Outgoing = c.Gate.Enter(req.Caller, memory), outgoing.New(req.Owner, header)
 }
