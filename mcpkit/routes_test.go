@@ -2,6 +2,7 @@ package mcpkit_test
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -82,4 +83,27 @@ func TestBehindMiddlewareThatWrapsTheWriter(t *testing.T) {
 		assert.True(t, result.IsError)
 		assert.Equal(t, 1, strings.Count(s.log.String(), "writer=mcpkit_test.opaqueWriter"))
 	})
+}
+
+func TestTwoServersOnOneConnectionKeepTheirSessionsApart(t *testing.T) {
+	mux, servers := http.NewServeMux(), map[string]*mcpkit.Server{}
+	for _, name := range []string{"first", "second"} {
+		server, err := mcpkit.New(testConfig(new(logBuffer)), mcpkit.NewPack("", returning(reading("one"), 1)))
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, server.Shutdown(context.Background())) })
+		mux.Handle("/"+name+"/mcp", server)
+		servers[name] = server
+	}
+	listener, _ := rig.Listen(t)
+	rig.Run(t, listener, func(ctx context.Context, listener net.Listener, _ http.Handler) error {
+		return servers["first"].Serve(ctx, listener, mux)
+	})
+	transport := &http.Transport{MaxConnsPerHost: 1}
+	defer transport.CloseIdleConnections()
+
+	c := rig.Client{T: t, URL: "http://" + listener.Addr().String() + "/first/mcp", HTTP: &http.Client{Transport: transport}, Era: rig.Sessions, Token: "alice read"}
+	c.Open()
+	c.Request("ping", rig.Object{}).Send().Is(http.StatusOK)
+	c.URL = strings.Replace(c.URL, "first", "second", 1)
+	c.Request("ping", rig.Object{}).Send().Is(http.StatusNotFound)
 }
