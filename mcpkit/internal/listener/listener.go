@@ -24,14 +24,13 @@ const (
 	MaxLinger = 2 * time.Second
 )
 
-// A Listener bounds its connections, and the memory of their
-// headers. At a bound it closes the connection that is least likely to be a
-// polite client's, so a flood cannot lock those out. An ordinary request does
-// not take its mutex.
+// A Listener bounds its connections, and the memory of their headers. At a bound
+// it closes the connection that is least likely to be a polite client's, so a
+// flood cannot lock those out. An ordinary request does not take its mutex.
 type Listener struct {
 	net.Listener
 	limit, headerLimit int
-	start              time.Time    // the other times count from this
+	start              time.Time    // the other times count from this, so zero is long enough ago
 	arrived            atomic.Int64 // when the last one opened or sent a request
 
 	mu      sync.Mutex
@@ -48,10 +47,10 @@ type victim struct {
 
 // New returns a listener whose Track and Context must be given to its server.
 func New(listener net.Listener, limit, headerLimit int) *Listener {
-	return &Listener{Listener: listener, limit: limit, headerLimit: headerLimit, start: time.Now(), open: map[net.Conn]*Conn{}}
+	return &Listener{Listener: listener, limit: limit, headerLimit: headerLimit, start: time.Now().Add(-Quiet), open: map[net.Conn]*Conn{}}
 }
 
-func (l *Listener) now() int64 { return int64(time.Since(l.start)) + 1 }
+func (l *Listener) now() int64 { return int64(time.Since(l.start)) }
 
 // Accept implements [net.Listener].
 func (l *Listener) Accept() (net.Conn, error) {
