@@ -1,7 +1,10 @@
 package mcpkit_test
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -101,9 +104,41 @@ func TestTwoServersOnOneConnectionKeepTheirSessionsApart(t *testing.T) {
 	transport := &http.Transport{MaxConnsPerHost: 1}
 	defer transport.CloseIdleConnections()
 
-	c := rig.Client{T: t, URL: "http://" + listener.Addr().String() + "/first/mcp", HTTP: &http.Client{Transport: transport}, Era: rig.Sessions, Token: "alice read"}
+	c := rig.Client{T: t, URL: "http://" + listener.Addr().String() + "/first/mcp", HTTP: &http.Client{Transport: transport}, Era: rig.Sessions, Token: "alice"}
 	c.Open()
 	c.Request("ping", rig.Object{}).Send().Is(http.StatusOK)
 	c.URL = strings.Replace(c.URL, "first", "second", 1)
 	c.Request("ping", rig.Object{}).Send().Is(http.StatusNotFound)
+}
+
+func TestAStreamsResultDoesNotWaitForMiddleware(t *testing.T) {
+	tool := mcpkit.NewTool(reading("slow"), func(ctx context.Context, call *mcpkit.Call, _ struct{}) (string, error) {
+		call.Progress(1, 2, "")
+		return fmt.Sprint(ctx), nil
+	})
+	server, err := mcpkit.New(testConfig(new(logBuffer)), mcpkit.NewPack("", tool))
+	require.NoError(t, err)
+	received := make(chan struct{})
+	defer close(received)
+	listener, endpoint := rig.Listen(t)
+	rig.Run(t, listener, func(ctx context.Context, listener net.Listener, _ http.Handler) error {
+		return server.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			server.ServeHTTP(w, r)
+			<-received
+		}))
+	})
+
+	c := rig.Client{T: t, URL: endpoint, Era: rig.Stateless, Token: "alice", Capabilities: rig.Object{}}
+	call := c.Request("tools/call", rig.Object{"name": "slow"}).Edit(`"_meta":{`, `"_meta":{"progressToken":1,`)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	response, err := http.DefaultClient.Do(call.Build(ctx, bytes.NewReader(call.Body)))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))
+	lines := bufio.NewScanner(response.Body)
+	for !strings.Contains(lines.Text(), `"result"`) {
+		require.True(t, lines.Scan(), lines.Err())
+	}
+	assert.Contains(t, lines.Text(), "mcpkit.Context", "a context shows nothing of what it holds")
 }

@@ -45,8 +45,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, handler http.
 	case !s.http.Serves():
 		s.release()
 		return errors.Join(transport.ErrNoVerifier, listener.Close())
-	case handler == nil:
-		handler = s
 	}
 	limits := &s.config.Limits
 	s.config.Logger.Info("serving MCP", "name", s.config.Name, "addr", listener.Addr().String())

@@ -18,6 +18,9 @@ func (c *carrier[V]) Value(k any) any {
 	return c.Context.Value(k)
 }
 
+// String keeps package fmt from showing the value, or racing with whoever changes it.
+func (c *carrier[V]) String() string { return "mcpkit.Context" }
+
 // With returns a context that carries value, in place of any other of its type.
 func With[V any](ctx context.Context, value V) context.Context { return &carrier[V]{ctx, value} }
 

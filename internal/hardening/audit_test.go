@@ -30,6 +30,7 @@ func TestEachToolCallHasOneAuditRecord(t *testing.T) {
 		audited(c.call("act", "", object{"arguments": object{"what": []string{argument}}}).Send(), "act", mcpkit.OutcomeToolError)
 		audited(c.call("guarded", argument).Send(), "guarded", mcpkit.OutcomeProtocolError)
 		audited(c.call("unknown", argument).Send(), "unknown", mcpkit.OutcomeProtocolError)
+		audited(c.call(token, argument).Send(), "[REDACTED]", mcpkit.OutcomeProtocolError)
 		c.Request("tools/list", object{}).Send().Succeeded()
 		q := c.ask("remove", argument)
 		if s.era == stateless { // the question ended a call of its own

@@ -74,7 +74,7 @@ func (r *Recorder) logRefusal(ctx context.Context, req *request.Request, guard s
 func (r *Recorder) audit(ctx context.Context, offer *Offer, req *request.Request, outcome result.Outcome) error {
 	name := req.Message.Name
 	if offer.Catalog.Tool(name) == nil {
-		name = envelope.Line(name, 64)
+		name = req.Logged(name)
 	}
 	return r.write(ctx, "tool call", name, req, outcome)
 }

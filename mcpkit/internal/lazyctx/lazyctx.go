@@ -95,3 +95,6 @@ func (c *Context) Value(key any) any {
 	}
 	return ctx.Value(key)
 }
+
+// String keeps package fmt from reading the fields, which would be a data race.
+func (c *Context) String() string { return "mcpkit.Context" }

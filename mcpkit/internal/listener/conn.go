@@ -27,6 +27,10 @@ type Conn struct {
 	headers    int         // the part of that which counts; guarded by the mutex of all
 }
 
+// Alone reports whether net/http ends an answer on c, which may be nil, as soon
+// as mcpkit's handler returns.
+func (c *Conn) Alone() bool { return c != nil && c.all.Alone }
+
 // SetExpendable says whether c, which may be nil, can be closed to make room. It
 // can until its caller is known, whatever route it asks for.
 func (c *Conn) SetExpendable(expendable bool) {
@@ -75,7 +79,9 @@ const HTTPBuffer = 4 << 10
 
 // Gather sends the first two writes that write causes in one system call.
 func (c *Conn) Gather(write func()) {
-	c.held = wire.NewBuffer()
+	if _, socket := c.Conn.(*net.TCPConn); socket { // writev would go around the Write of a type that embeds one
+		c.held = wire.NewBuffer()
+	}
 	defer func() {
 		if c.held != nil && len(c.held.B) > 0 {
 			if _, err := c.Write(nil); err != nil { // net/http takes those bytes as sent

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/mcpkit/mcpkit/internal/rig"
 )
 
 func TestADeadlineHoldsWheneverItIsSet(t *testing.T) {
@@ -45,53 +46,57 @@ func TestADeadlineHoldsWheneverItIsSet(t *testing.T) {
 	}
 }
 
-type countingConn struct {
-	net.Conn
-	sent   bytes.Buffer
-	writes int
-	fail   error
-	closed bool
+// sockets returns both ends of a connection on loopback.
+func sockets(t *testing.T) (near *net.TCPConn, far net.Conn) {
+	listener, _ := rig.Listen(t)
+	far, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	accepted, err := listener.Accept()
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = accepted.Close(), far.Close() })
+	return accepted.(*net.TCPConn), far
 }
 
-func (c *countingConn) SetWriteDeadline(time.Time) error { return nil }
+// shouting embeds a socket, and so has its vectored write too.
+type shouting struct{ *net.TCPConn }
 
-func (c *countingConn) Close() error { c.closed = true; return nil }
+func (s shouting) Write(p []byte) (int, error) { return s.TCPConn.Write(bytes.ToUpper(p)) }
 
-func (c *countingConn) Write(p []byte) (int, error) {
-	if c.writes++; c.fail != nil {
-		return 0, c.fail
-	}
-	return c.sent.Write(p)
-}
-
-func TestGatherKeepsNothingBack(t *testing.T) {
-	for _, sizes := range [][]int{{}, {1}, {HTTPBuffer}, {HTTPBuffer + 1}, {HTTPBuffer, 1}, {HTTPBuffer, 1 << 20, 5}, {0, 3, 4}} {
-		socket := new(countingConn)
-		c, want := &Conn{Conn: socket}, ""
-		write := func(text string) {
-			n, err := c.Write([]byte(text))
-			require.NoError(t, err)
-			require.Len(t, text, n)
-			want += text
-		}
-		c.Gather(func() {
-			for i, size := range sizes {
-				write(strings.Repeat(strconv.Itoa(i), size))
+func TestGatherKeepsNothingBackAndGoesAroundNoWrapper(t *testing.T) {
+	for _, sizes := range [][]int{{}, {1}, {HTTPBuffer}, {HTTPBuffer + 1}, {HTTPBuffer, 1}, {HTTPBuffer, 20_000, 5}, {0, 3, 4}} {
+		for _, wrapped := range []bool{false, true} {
+			near, far := sockets(t)
+			c, want := &Conn{Conn: near}, ""
+			if wrapped {
+				c.Conn = shouting{near}
 			}
-		})
-		assert.Equal(t, want, socket.sent.String(), sizes)
-		write("later")
-		assert.Equal(t, want, socket.sent.String(), sizes)
+			c.Gather(func() {
+				for i, size := range sizes {
+					text := strings.Repeat("abc"[i:i+1], size)
+					n, err := c.Write([]byte(text))
+					require.NoError(t, err)
+					require.Len(t, text, n)
+					want += text
+				}
+			})
+			if wrapped {
+				want = strings.ToUpper(want)
+			}
+			require.NoError(t, near.CloseWrite())
+			got, err := io.ReadAll(far)
+			require.NoError(t, err)
+			assert.Equal(t, want, string(got), sizes)
+		}
 	}
 }
 
 func TestGatherClosesAConnectionThatLostWhatItHeld(t *testing.T) {
-	socket := &countingConn{fail: io.ErrClosedPipe}
-	c := &Conn{Conn: socket}
+	near, _ := sockets(t)
+	require.NoError(t, near.CloseWrite())
+	c := &Conn{Conn: near}
 	c.Gather(func() {
 		_, err := c.Write([]byte("held"))
 		require.NoError(t, err)
-		require.Zero(t, socket.writes)
 	})
-	assert.True(t, socket.closed)
+	assert.ErrorIs(t, near.Close(), net.ErrClosed)
 }

@@ -29,6 +29,9 @@ const (
 // flood cannot lock those out. An ordinary request does not take its mutex.
 type Listener struct {
 	net.Listener
+	// Alone says that no handler stands around mcpkit's. It is set before the first Accept.
+	Alone bool
+
 	limit, headerLimit int
 	start              time.Time    // the other times count from this, so zero is long enough ago
 	arrived            atomic.Int64 // when the last one opened or sent a request

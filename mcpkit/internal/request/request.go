@@ -14,6 +14,7 @@ import (
 	"github.com/mcpkit/mcpkit/auth"
 	"github.com/mcpkit/mcpkit/envelope"
 	"github.com/mcpkit/mcpkit/errboundary"
+	"github.com/mcpkit/mcpkit/internal/clip"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/gate"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/outgoing"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/seal"
@@ -156,12 +157,18 @@ func (r *Request) ForStream(lease *gate.Lease) *Request {
 // LoggedCaller names the caller in logs.
 func (r *Request) LoggedCaller() string { return cmp.Or(r.Owner, r.Caller) }
 
+// Logged returns a name that the client has chosen, short and without its credential.
+func (r *Request) Logged(name string) string {
+	const shown = 64
+	return envelope.Line(r.Outgoing.Mask(clip.Text(name, 16*shown)), shown)
+}
+
 // Logger returns log with the caller, and the tool or method. It masks the call's credentials.
 func (r *Request) Logger(log *slog.Logger) *slog.Logger {
 	if r.Message.Method == wire.CallTool {
-		return r.Outgoing.Logger(log.With("tool", envelope.Line(r.Message.Name, 64), "caller", r.LoggedCaller()))
+		return r.Outgoing.Logger(log.With("tool", r.Logged(r.Message.Name), "caller", r.LoggedCaller()))
 	}
-	return r.Outgoing.Logger(log.With("method", envelope.Line(r.Message.Method, 64), "caller", r.LoggedCaller()))
+	return r.Outgoing.Logger(log.With("method", r.Logged(r.Message.Method), "caller", r.LoggedCaller()))
 }
 
 // Audience names those who may hear of what p does: p's tenant or, if it has

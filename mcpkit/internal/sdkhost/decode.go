@@ -2,7 +2,6 @@ package sdkhost
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -119,7 +118,7 @@ func (ex *exchange) extra() *mcp.RequestExtra {
 		Scopes: slices.Clone(p.Scopes), Expiration: p.ExpiresAt, UserID: p.Subject, Extra: map[string]any{tokeninfo.PrincipalKey: *p},
 	}}
 	if ex.req.HTTP != nil {
-		extra.Header = maps.Clone(ex.req.HTTP.Header)
+		extra.Header = ex.req.HTTP.Header.Clone()
 		for _, name := range credentialHeaders {
 			delete(extra.Header, name)
 		}

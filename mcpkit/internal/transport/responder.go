@@ -144,12 +144,16 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 	if !r.started {
 		setHeaders(r.w.Header())
 	}
+	last := r.stream
+	if r.conn.Alone() { // net/http then sends it together with the end of the stream
+		last = r.write
+	}
 	switch {
 	case r.started && len(message) == 0:
 	case status == http.StatusOK && len(message) == 0:
-		r.write(comment)
+		last(comment)
 	case r.started || status == http.StatusOK && !r.takesJSON:
-		r.write(eventStart, message, eventEnd)
+		last(eventStart, message, eventEnd)
 	default:
 		if len(message) > 0 {
 			r.w.Header()["Content-Type"] = jsonType
@@ -167,7 +171,7 @@ func (r *responder) Finish(status int, message []byte, setHeaders func(http.Head
 		}
 		return
 	}
-	r.arm() // net/http sends the last event, together with the end of the stream
+	r.arm() // for the end of the stream, which net/http writes
 }
 
 // Close ends all writing, and reports whether any has been done.

@@ -21,6 +21,7 @@ const (
 
 // Listening says how to serve a listener.
 type Listening struct {
+	// Handler is nil if the transport is to serve alone.
 	Handler http.Handler
 	// Connections and HeaderMemory bound what is held before anyone is authenticated.
 	Connections, HeaderMemory int
@@ -33,6 +34,9 @@ type Listening struct {
 // the listener without losing a request.
 func (t *HTTP) Serve(ctx context.Context, inner net.Listener, l Listening) error {
 	conns := listener.New(inner, l.Connections, l.HeaderMemory)
+	if conns.Alone = l.Handler == nil; conns.Alone {
+		l.Handler = t
+	}
 	server := &http.Server{
 		Handler:           l.Handler,
 		ReadHeaderTimeout: t.ReadTimeout,
