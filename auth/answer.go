@@ -26,6 +26,7 @@ const (
 
 func (g *Guard) refuse(ctx context.Context, w http.ResponseWriter, r *http.Request, token string, err error) {
 	header := w.Header()
+	header.Set("Cache-Control", "no-store")
 	event := refusalEvent{request: r, token: token, err: err, level: slog.LevelWarn, traceID: errboundary.TraceID(ctx)}
 	var body string
 	limit, limited := errors.AsType[*throttled](err)
@@ -51,7 +52,6 @@ func (g *Guard) refuse(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	}
 	g.log.record(ctx, g.router, event)
 	header.Set("Content-Type", "application/json")
-	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(event.status)
 	_, _ = io.WriteString(w, body)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,28 +19,32 @@ import (
 
 // encodeQuestions gives each question the form that it has on the wire.
 func encodeQuestions(asked *result.Questions) (pending, error) {
-	encoded, err := result.Marshal(asked.Requests)
-	if err != nil {
-		return pending{}, err
-	}
-	var questions map[string]struct {
-		Method string          `json:"method"`
-		Params json.RawMessage `json:"params"`
-	}
-	if err := wire.Decode(encoded, &questions); err != nil {
-		return pending{}, err
-	}
 	round := pending{
 		State:  seal.State{Asked: map[string]seal.Asked{}, Started: !asked.Confirmation, Handler: []byte(asked.State)},
 		params: map[string][]byte{},
 	}
-	for key, question := range questions {
-		one := seal.Asked{Method: question.Method}
-		// A confirmation checks its own answer, and takes a wrong one as a no.
-		if form, ok := asked.Requests[key].(*mcp.ElicitParams); ok && form.RequestedSchema != nil && !asked.Confirmation {
-			one.Form, _ = json.Marshal(form.RequestedSchema) // it has just been encoded
+	for key, question := range asked.Requests {
+		var one seal.Asked
+		switch typed := question.(type) {
+		case *mcp.ElicitParams:
+			elicit := *typed
+			one.Method, elicit.Mode, question = wire.Elicit, cmp.Or(elicit.Mode, "form"), &elicit // a link has been given its mode
+			// A confirmation checks its own answer, and takes a wrong one as a no.
+			if elicit.RequestedSchema != nil && !asked.Confirmation {
+				one.Form, _ = result.Marshal(elicit.RequestedSchema) // it is encoded again below
+			}
+		case *mcp.CreateMessageParams, *mcp.CreateMessageWithToolsParams:
+			one.Method = wire.CreateMessage
+		case *mcp.ListRootsParams:
+			one.Method = wire.ListRoots
+		default:
+			return pending{}, fmt.Errorf("the question %s has the unknown type %T", envelope.Quote(key), question)
 		}
-		round.Asked[key], round.params[key] = one, question.Params
+		params, err := result.Marshal(question)
+		if err != nil {
+			return pending{}, err
+		}
+		round.Asked[key], round.params[key] = one, params
 	}
 	return round, nil
 }

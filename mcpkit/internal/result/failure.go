@@ -130,6 +130,9 @@ func madeOf(err error, causes []error) bool {
 }
 
 func (e Encoder) refusal(refused *refusal.Error) Reply {
+	if refused.Guard == refusal.Authentication { // package auth has answered
+		return Reply{Status: refused.Status, Outcome: Outcome{Kind: ProtocolError, Refusal: refused.Guard, Reason: refused.Reason}}
+	}
 	cause := refused.Cause
 	if refused.RetryAfter == 0 { // the others come in floods, and have only the server's own words
 		cause = e.bound(cause)
