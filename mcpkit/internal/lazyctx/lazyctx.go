@@ -1,6 +1,6 @@
 // Package lazyctx has a context that costs next to nothing until something waits
 // for it. Only then does it make the standard context that it stands for, whose
-// channels, map and timer are a tenth of a small call's cost.
+// channels, map and timer take a kilobyte for each call.
 package lazyctx
 
 import (
