@@ -79,7 +79,7 @@ func (d *Dispatcher) Serve(ctx context.Context, req *request.Request, w result.W
 // answer admits and routes a request inside the error boundary, and records it.
 func (d *Dispatcher) answer(ctx context.Context, offer *Offer, req *request.Request) (reply result.Reply) {
 	if ctx = outgoing.NewContext(ctx, req.Outgoing); req.Message.Method == wire.CallTool {
-		ctx = &request.AuditFields{Context: ctx}
+		ctx = request.WithAuditFields(ctx)
 	}
 	admitted := false
 	err := errboundary.Catch(func() error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 	"github.com/mcpkit/mcpkit/mcpkit/internal/outgoing"
 )
 
@@ -15,30 +16,20 @@ var ownFields = []string{
 	"tool", "caller", "tenant", "subject", "client", "trace_id", "outcome", "duration", "reason", "refusal", "code",
 }
 
-// AuditFields are what a call's own code adds to its audit record. They are
-// also the context that carries them, which saves an allocation.
+// AuditFields are what a call's own code adds to its audit record.
 type AuditFields struct {
-	context.Context
-
-	mu    sync.Mutex
-	attrs []slog.Attr
+	secrets *outgoing.Call
+	mu      sync.Mutex
+	attrs   []slog.Attr
 }
 
-type auditKey struct{}
-
-// Value implements [context.Context].
-func (f *AuditFields) Value(key any) any {
-	if key == (auditKey{}) {
-		return f
-	}
-	return f.Context.Value(key)
+// WithAuditFields returns a context that carries new, empty ones.
+func WithAuditFields(ctx context.Context) context.Context {
+	return ctxvalue.With(ctx, &AuditFields{secrets: outgoing.From(ctx)})
 }
 
 // AuditFieldsOf returns those of ctx's call, or nil.
-func AuditFieldsOf(ctx context.Context) *AuditFields {
-	f, _ := ctx.Value(auditKey{}).(*AuditFields)
-	return f
-}
+func AuditFieldsOf(ctx context.Context) *AuditFields { return ctxvalue.Get[*AuditFields](ctx) }
 
 // Add keeps the last value of each key, and lets none pass for the server's own.
 func (f *AuditFields) Add(attrs ...slog.Attr) {
@@ -48,7 +39,7 @@ func (f *AuditFields) Add(attrs ...slog.Attr) {
 		if slices.Contains(ownFields, attr.Key) {
 			attr.Key = "app_" + attr.Key
 		}
-		f.attrs = append(slices.DeleteFunc(f.attrs, func(old slog.Attr) bool { return old.Key == attr.Key }), outgoing.From(f).MaskAttr(attr))
+		f.attrs = append(slices.DeleteFunc(f.attrs, func(old slog.Attr) bool { return old.Key == attr.Key }), f.secrets.MaskAttr(attr))
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/mcpkit/mcpkit/internal/ctxvalue"
 )
 
 // dialTrips is what DNS, TCP and TLS may take together, in round trips.
@@ -20,20 +22,15 @@ type Wait struct {
 	dialing atomic.Pointer[atomic.Int32]
 }
 
-type waitKey struct{}
-
 // WithWait starts a wait.
 func WithWait(ctx context.Context, limit time.Duration) (context.Context, *Wait) {
 	w := &Wait{limit: limit, start: time.Now()}
 	w.end.Store(int64(limit))
-	return context.WithValue(ctx, waitKey{}, w), w
+	return ctxvalue.With(ctx, w), w
 }
 
 // WaitOf returns the wait of the operation that ctx belongs to, or nil.
-func WaitOf(ctx context.Context) *Wait {
-	w, _ := ctx.Value(waitKey{}).(*Wait)
-	return w
-}
+func WaitOf(ctx context.Context) *Wait { return ctxvalue.Get[*Wait](ctx) }
 
 // Renew starts the limit afresh after the given pause, since the store has
 // answered and the operation needs a further round trip.
@@ -62,17 +59,17 @@ func (w *Wait) Remaining() time.Duration {
 	return left
 }
 
-type reportKey struct{}
+type reporter func(error)
 
 // WithReport returns a context for Listen. report gets the cause when the
 // listener loses its connection, and nil when it has one again.
 func WithReport(ctx context.Context, report func(error)) context.Context {
-	return context.WithValue(ctx, reportKey{}, report)
+	return ctxvalue.With(ctx, reporter(report))
 }
 
 // Report calls the function given to [WithReport], if there is one.
 func Report(ctx context.Context, err error) {
-	if report, ok := ctx.Value(reportKey{}).(func(error)); ok {
+	if report, ok := ctxvalue.Lookup[reporter](ctx); ok {
 		report(err)
 	}
 }

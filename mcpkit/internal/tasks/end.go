@@ -102,7 +102,7 @@ func (m *Manager) settle(ctx context.Context, asker *request.Request, e entry) (
 	}
 	req := asker.ForTask(e.Value.Tool, asker.Lease, silent{})
 	req.Start = e.Value.Created
-	ctx = &request.AuditFields{Context: errboundary.WithTraceID(ctx, e.Value.TraceID)}
+	ctx = request.WithAuditFields(errboundary.WithTraceID(ctx, e.Value.TraceID))
 	noteTask(ctx, e.ID)
 	if lost {
 		return m.end(ctx, req, e, interruptedBy(byLoss), (*record).lapsed)

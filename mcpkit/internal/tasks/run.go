@@ -43,7 +43,7 @@ type run struct {
 func (r *run) run(ctx context.Context, work pipeline.Work) {
 	m, e := r.m, r.started
 	if r.engine == nil { // the call that starts a job waits for it, and so has its fields
-		ctx = &request.AuditFields{Context: ctx}
+		ctx = request.WithAuditFields(ctx)
 		noteTask(ctx, e.ID)
 	}
 	// Being tracked, the task is cancelled and waited for at the end of a shutdown.
