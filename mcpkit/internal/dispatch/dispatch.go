@@ -86,6 +86,9 @@ func (d *Dispatcher) answer(ctx context.Context, offer *Offer, req *request.Requ
 		call, err := d.admit(ctx, offer, req)
 		if admitted = err == nil; admitted {
 			if reply, err = d.route(ctx, offer, req, call); err == nil {
+				if call == nil && reply.Message != nil && !reply.Fixed { // _meta, completions and custom methods pass no other mask
+					reply.Message.B = req.Outgoing.MaskJSON(reply.Message.B)
+				}
 				err = pipeline.HoldReply(req, &reply, offer.writes(req))
 			}
 		}
@@ -140,12 +143,6 @@ func (d *Dispatcher) admit(ctx context.Context, offer *Offer, req *request.Reque
 // handlers.
 func (d *Dispatcher) route(ctx context.Context, offer *Offer, req *request.Request, call *pipeline.Call) (result.Reply, error) {
 	m, encoder := &req.Message, d.Pipeline.Format.For(req)
-	masked := func(reply result.Reply, err error) (result.Reply, error) {
-		if reply.Message != nil { // _meta, completions and custom methods pass no other mask
-			reply.Message.B = req.Outgoing.MaskJSON(reply.Message.B)
-		}
-		return reply, err
-	}
 	switch {
 	case call != nil:
 		req.Out.Hold()
@@ -165,19 +162,21 @@ func (d *Dispatcher) route(ctx context.Context, offer *Offer, req *request.Reque
 	case m.Method == wire.Ping:
 		return encoder.Members(), nil
 	case m.Method == wire.Initialize:
-		return masked(d.initialize(ctx, offer, req))
+		return d.initialize(ctx, offer, req)
 	case offer.Catalog.ServesTask(req):
-		return masked(d.Tasks.Serve(ctx, req))
+		return d.Tasks.Serve(ctx, req)
 	case offer.Catalog.Method(m.Method) != nil:
-		return masked(d.serveMethod(ctx, req, offer.Catalog.Method(m.Method)))
+		return d.serveMethod(ctx, req, offer.Catalog.Method(m.Method))
 	case offer.Host.Adopts: // its middleware sees the next two
 	case m.Method == wire.ListTools && m.Cursor == "":
-		return encoder.List("tools", catalog.Listings(offer.Catalog.KitTools, req), offer.cacheHintFor(req)), nil
+		reply := encoder.List("tools", catalog.Listings(offer.Catalog.KitTools, req), offer.cacheHintFor(req))
+		reply.Fixed = true
+		return reply, nil
 	case m.Method == wire.Discover:
 		return encoder.Members(offer.instructions(req), offer.discovery, offer.cacheHintFor(req)), nil
 	}
 	req.Out.Hold()
-	return masked(offer.Host.Serve(ctx, req))
+	return offer.Host.Serve(ctx, req)
 }
 
 // initialize opens a session, and keeps nothing: all of it is in the id.

@@ -42,6 +42,8 @@ type Reply struct {
 	Outcome Outcome
 	// Held says that the message has been counted toward its caller's memory.
 	Held bool
+	// Fixed says that the result was written when the packs were read, so it holds no credential of the call.
+	Fixed bool
 
 	RetryAfter time.Duration
 	Challenge  *Challenge
