@@ -173,8 +173,8 @@ func (c *Config) settle() (public *url.URL, err error) {
 			wrong(`AllowedHosts: %q must be a host name, such as "mcp.example.com"`, host)
 		}
 	}
-	if iprange.CoverAll(c.TrustedProxies) {
-		wrong("TrustedProxies includes every address, which would let any client forge its own; list only your proxies")
+	if err := iprange.CheckProxies(c.TrustedProxies); err != nil {
+		wrong("TrustedProxies %v", err)
 	}
 	// An empty but not nil Secret is most likely an environment variable that is not set.
 	if c.Secret != nil && len(c.Secret) < seal.MinSecretBytes ||

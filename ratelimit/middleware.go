@@ -2,7 +2,7 @@ package ratelimit
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -56,8 +56,8 @@ func Middleware(config MiddlewareConfig, next http.Handler) (http.Handler, error
 	if err := template.Validate(); err != nil {
 		return nil, err
 	}
-	if iprange.CoverAll(config.TrustedProxies) {
-		return nil, errors.New("ratelimit: TrustedProxies includes every address, which would let any client forge its own; list only your proxies")
+	if err := iprange.CheckProxies(config.TrustedProxies); err != nil {
+		return nil, fmt.Errorf("ratelimit: TrustedProxies %w", err)
 	}
 	if config.Store == nil {
 		config.Store = NewMemory(MemoryConfig{})

@@ -2,13 +2,18 @@
 package iprange
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 )
 
-// CoverAll reports whether the ranges together hold every IPv4 address, or every IPv6 address.
-func CoverAll(ranges []netip.Prefix) bool {
-	return cover(ranges, netip.MustParsePrefix("0.0.0.0/0")) || cover(ranges, netip.MustParsePrefix("::/0"))
+// CheckProxies refuses trusted proxies that together hold every IPv4 address, or
+// every IPv6 address. The error's text goes after the name of the setting.
+func CheckProxies(ranges []netip.Prefix) error {
+	if cover(ranges, netip.MustParsePrefix("0.0.0.0/0")) || cover(ranges, netip.MustParsePrefix("::/0")) {
+		return errors.New("includes every address, which would let any client forge its own; list only your proxies")
+	}
+	return nil
 }
 
 // cover reports whether one range holds all of whole, or the ranges cover both of its halves.

@@ -70,8 +70,8 @@ func (p *proxyRanges) UnmarshalText(text []byte) error {
 		}
 		*p = append(*p, prefix)
 	}
-	if iprange.CoverAll(*p) {
-		return requirement("includes every address, which would let any client forge its own; list only your proxies")
+	if err := iprange.CheckProxies(*p); err != nil {
+		return requirement(err.Error())
 	}
 	return nil
 }
