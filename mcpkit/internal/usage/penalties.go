@@ -9,7 +9,7 @@ import (
 
 // Penalties remembers, in fixed space, who has been told to wait. It is only a
 // hint: a caller can be forgotten early, and is never taken for another.
-type Penalties [1024]atomic.Pointer[penalty]
+type Penalties [4096]atomic.Pointer[penalty]
 
 type penalty struct {
 	caller string
