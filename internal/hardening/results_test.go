@@ -30,7 +30,7 @@ func withinTheCap(a *rig.Answer) {
 
 // returningBlocks is a setup in which the handler of the given name returns the blocks.
 func returningBlocks(w way, blocks []mcp.Content) (name string, with setup) {
-	if slices.Contains(oneRoute, w.route) {
+	if w.route == direct {
 		return "extra", only(mcpkit.Spec{}, func(context.Context, *mcpkit.Call, input) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{Content: blocks}, nil
 		})

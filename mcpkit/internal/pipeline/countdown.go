@@ -30,8 +30,11 @@ func (c *countdown) start() {
 	}
 }
 
+// stop comes after the end of the context, so that no question resumes the clock.
 func (c *countdown) stop() {
-	c.ctx.Cancel(nil)
+	if c == nil {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.timer != nil {

@@ -43,17 +43,17 @@ func (p *Pipeline) Within(parent context.Context, req *request.Request, d Deadli
 	}
 	limit := cmp.Or(d.Limit, p.Timeout)
 	ctx := &lazyctx.Context{Parent: parent, Late: errTimeout}
-	defer ctx.Cancel(nil)
 	j := p.newJob()
 	j.ctx, j.req, j.work = ctx, req, work
 	var clock *countdown
 	if d.Pausable && req.Session != nil && req.Client().Capabilities.Has(wire.Elicitation|wire.Sampling) {
 		clock = &countdown{ctx: ctx, left: limit, since: time.Now()}
 		j.ctx = ctxvalue.With(ctx, clock)
-		defer clock.stop()
 	} else {
 		ctx.Until = time.Now().Add(limit)
 	}
+	defer clock.stop()
+	defer ctx.Cancel(nil)
 
 	req.Lease.Hold()
 	p.workers.Go(j.run)

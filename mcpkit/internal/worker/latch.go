@@ -3,7 +3,7 @@ package worker
 import "time"
 
 // A Latch tells one goroutine that another has finished. Waiting for it with a
-// limit costs half of what a select on a timer does. It can be used again once
+// limit costs less than a select on a timer. It can be used again once
 // [Latch.Wait] has returned true.
 type Latch struct {
 	events chan bool // true from Open, false from the timer
