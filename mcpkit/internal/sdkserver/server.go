@@ -3,7 +3,7 @@
 //
 // No client is ever connected. Requests enter through a server's middleware,
 // and all that it sends leaves through its middleware too. What this relies on
-// beyond go-sdk's documented API is in internals.go.
+// beyond go-sdk's documented API is listed in internals.go.
 package sdkserver
 
 import (
